@@ -1,0 +1,134 @@
+"""Pinhole and orthographic cameras in Blender's convention: they look along -Z with +Y up."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+MAX_SIDE_PX = 16384
+MAX_PIXELS = 8192 * 4320
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """A view of the world.
+
+    Pixel (0, 0) is the top left one and its centre is at (0.5, 0.5). `world_from_camera` may be
+    any invertible affine matrix, which is how a scaled or mirrored object is rendered. Depths,
+    `near` and `far` run along the camera's axis, in the camera's own units. For an orthographic
+    camera `fx` and `fy` are pixels per unit.
+    """
+
+    world_from_camera: NDArray[np.float64]
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: int
+    height: int
+    orthographic: bool = False
+    near: float = 0.0
+    far: float = 1e9
+
+    def __post_init__(self) -> None:
+        matrix = self.world_from_camera
+        if matrix.shape != (4, 4):
+            raise InputError(f"A camera matrix must be 4x4, not {matrix.shape}.")
+        numbers = [*matrix.flat, self.fx, self.fy, self.cx, self.cy, self.near, self.far]
+        if not np.isfinite(numbers).all():
+            raise InputError("The camera holds a number that is not finite.")
+        if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
+            raise InputError("The camera matrix has no inverse. Is a scale zero?")
+        if min(self.fx, self.fy) <= 0:
+            raise InputError("A camera's focal length must be positive.")
+        if self.near >= self.far:
+            raise InputError("A camera's near clip must lie before its far clip.")
+        sides = (self.width, self.height)
+        if min(sides) < 1 or max(sides) > MAX_SIDE_PX or math.prod(sides) > MAX_PIXELS:
+            raise InputError(
+                f"A {self.width}x{self.height} picture is outside the limits: "
+                f"1 to {MAX_SIDE_PX} pixels a side and {MAX_PIXELS:,} in all."
+            )
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view with another number of pixels."""
+        x, y = width / self.width, height / self.height
+        return replace(
+            self,
+            fx=self.fx * x,
+            fy=self.fy * y,
+            cx=self.cx * x,
+            cy=self.cy * y,
+            width=width,
+            height=height,
+        )
+
+    def rays(self, pixels: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Origins and directions [..., 3] through pixel positions [..., 2].
+
+        Directions are scaled so that `origin + depth * direction` is the point at that depth.
+        """
+        right, up, back, position = self.world_from_camera[:3].T
+        across = (pixels[..., :1] - self.cx) / self.fx * right
+        across += (self.cy - pixels[..., 1:]) / self.fy * up
+        if self.orthographic:
+            return position + across, np.broadcast_to(-back, across.shape)
+        return np.broadcast_to(position, across.shape), across - back
+
+    def project(self, points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Pixel positions [..., 2] and depths [...] of world points [..., 3]."""
+        camera_from_world = np.linalg.inv(self.world_from_camera)
+        local = np.asarray(points) @ camera_from_world[:3, :3].T + camera_from_world[:3, 3]
+        depth = -local[..., 2]
+        plane = local[..., :2]
+        if not self.orthographic:
+            plane = plane / np.maximum(depth, 1e-12)[..., None]
+        return plane * (self.fx, -self.fy) + (self.cx, self.cy), depth
+
+    def pixel_centres(self) -> NDArray[np.float64]:
+        """[height, width, 2]"""
+        return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1) + 0.5
+
+
+def look_at(
+    target: ArrayLike,
+    span: float,
+    azimuth_deg: float = 0.0,
+    elevation_deg: float = 0.0,
+    size: tuple[int, int] = (512, 512),
+    fov_deg: float = 20.0,
+) -> Camera:
+    """An upright camera whose shorter side covers `span` units at `target`.
+
+    Azimuth 0 is Blender's front view (from -Y); 90 is from +X.
+    """
+    azimuth, elevation = math.radians(azimuth_deg), math.radians(elevation_deg)
+    right = np.array([math.cos(azimuth), math.sin(azimuth), 0.0])
+    flat = math.cos(elevation)
+    back = np.array([right[1] * flat, -right[0] * flat, math.sin(elevation)])
+    focal = 0.5 / math.tan(math.radians(fov_deg) / 2)
+    matrix = np.eye(4)
+    matrix[:3] = np.stack([right, np.cross(back, right), back, target + back * span * focal], 1)
+    width, height = size
+    focal_px = focal * min(size)
+    return Camera(matrix, focal_px, focal_px, width / 2, height / 2, width, height)
+
+
+def framing(
+    bounds: ArrayLike,
+    azimuth_deg: float = 0.0,
+    elevation_deg: float = 5.0,
+    size: tuple[int, int] = (512, 512),
+) -> Camera:
+    """A camera that shows what is in `bounds` [2, 3], from the same distance at every angle."""
+    low, high = np.asarray(bounds, dtype=np.float64)
+    x, y, z = high - low
+    return look_at((low + high) / 2, max(z, math.hypot(x, y)), azimuth_deg, elevation_deg, size)
+
+
+def orbit(bounds: ArrayLike, views: int, size: tuple[int, int]) -> list[Camera]:
+    """A turntable that starts at the front."""
+    return [framing(bounds, 360 * index / views, size=size) for index in range(views)]

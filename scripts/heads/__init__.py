@@ -1,0 +1,1 @@
+"""The recipe for the bundled `heads` model. See docs/heads.md."""
