@@ -1,0 +1,88 @@
+"""A field is density and colour at points in a box. Rendering and meshing know nothing else."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class Rays(NamedTuple):
+    """The points `origins + t * directions` for t from `start` to `end`; none if start >= end.
+
+    Rays come in bundles of close neighbours, [bundles, rays], which a field may march together.
+    """
+
+    origins: Tensor
+    directions: Tensor
+    start: Tensor
+    end: Tensor
+
+
+class Seen(NamedTuple):
+    """What each ray met."""
+
+    colour: Tensor  # sRGB, not multiplied by alpha
+    alpha: Tensor
+    t: Tensor  # where most of the light came from
+
+
+class Field(Protocol):
+    bounds: NDArray[np.float64]  # [2, 3]: lowest and highest corner
+    device: torch.device
+    surface_log_density: float  # where the field looks solid
+
+    def log_density(self, points: Tensor) -> Tensor:
+        """[N]: the logarithm of extinction per unit length at points [N, 3]."""
+
+    def colour(self, points: Tensor) -> Tensor:
+        """sRGB [N, 3] from 0 to 1."""
+
+    def trace(self, rays: Rays) -> Seen:
+        """A fast `integrate`."""
+
+
+def clip_rays(origins: Tensor, directions: Tensor, bounds: Tensor, length: float) -> Rays:
+    """Keep the part of each ray that is in the box and has t from 0 to `length`."""
+    inverse = 1 / torch.where(directions == 0, 1e-20, directions)
+    low, high = (bounds[0] - origins) * inverse, (bounds[1] - origins) * inverse
+    start = torch.minimum(low, high).amax(-1).clamp(min=0)
+    return Rays(origins, directions, start, torch.maximum(low, high).amin(-1).clamp(max=length))
+
+
+def segment(before: Tensor, after: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+    """Opacity of a stretch of ray, and the fraction of it at which half of that is reached.
+
+    Log density runs linearly from `before` to `after`, so both have a closed form, and a sharp
+    surface is placed between two samples, not at one of them.
+    """
+    before = before.clamp(max=40)
+    rise = after - before
+    rise = torch.where(rise.abs() < 1e-3, 1e-3, rise)
+    peak = torch.maximum(before, after).clamp(-60, 60).exp()
+    opacity = -torch.expm1(length * peak * torch.expm1(-rise.abs()) / rise.abs())
+    half = -torch.log1p(-opacity / 2)
+    reached = before.clamp(min=-60).exp() + rise * half / length
+    return opacity, ((reached.log() - before) / rise).nan_to_num(0.5).clamp(0, 1)
+
+
+def integrate(field: Field, rays: Rays, samples: int = 512) -> Seen:
+    """Volume rendering by even samples: the reference that every `trace` is tested against."""
+    span = (rays.end - rays.start).clamp(min=0)[..., None]
+    t = rays.start[..., None] + span * torch.linspace(0, 1, samples, device=span.device)
+    origins, directions = rays.origins[..., None, :], rays.directions[..., None, :]
+    points = origins + t[..., None] * directions
+    log_density = field.log_density(points.view(-1, 3)).view(t.shape)
+    step = span / (samples - 1)
+    length = step * directions.norm(dim=-1)
+    opacity, fraction = segment(log_density[..., :-1], log_density[..., 1:], length)
+    arriving = torch.cat([torch.ones_like(span), 1 - opacity[..., :-1]], -1).cumprod(-1)
+    weights = opacity * arriving
+    t = t[..., :-1] + fraction * step
+    colours = torch.zeros(*t.shape, 3, device=t.device)
+    lit = weights > 1e-5
+    colours[lit] = field.colour((origins + t[..., None] * directions)[lit])
+    alpha = weights.sum(-1)
+    colour = (weights[..., None] * colours).sum(-2) / alpha.clamp(min=1e-9)[..., None]
+    return Seen(colour, alpha, t.gather(-1, weights.argmax(-1, keepdim=True))[..., 0])

@@ -1,0 +1,1 @@
+"""Generators: networks that turn per-layer styles into a field."""

@@ -1,0 +1,115 @@
+"""The field that one set of styles makes, and the quick way through it.
+
+Density is exp(-distance / SOFTNESS) / SOFTNESS in unit space. As the distance also says how far
+the next matter is, a ray needs a handful of samples where even spacing would need hundreds.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...fields import Rays, Seen, segment
+from .network import Synthesis
+
+SOFTNESS = 2e-4
+_POINTS_AT_ONCE_ON_CPU = 4096  # keeps a layer's activations in cache
+_MAX_STEPS = 160
+_OVERSHOOT = 0.0015  # steps aim this far under the surface, so that they cross it
+_LONGEST_GUESS = 0.012  # how far a step may go past the distance known to be empty
+_TOO_DEEP = -0.005  # a step that lands deeper is retried, as the surface would be badly placed
+
+
+class CompactField:
+    def __init__(self, synthesis: Synthesis, styles: Tensor, dtype: torch.dtype) -> None:
+        box = synthesis.architecture
+        self._net, self._radius = synthesis, box.radius
+        self.bounds = np.array(box.bounds)
+        self.device = synthesis.half_size.device
+        self.surface_log_density = -math.log(SOFTNESS * box.radius)
+        self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
+        self._weights = synthesis.weights(styles[None], dtype)
+        self._batch = _POINTS_AT_ONCE_ON_CPU if self.device.type == "cpu" else 1 << 20
+
+    def log_density(self, points: Tensor) -> Tensor:
+        return self.surface_log_density - self._distance(self._unit(points)) / SOFTNESS
+
+    def colour(self, points: Tensor) -> Tensor:
+        return self._colour(self._unit(points))
+
+    def trace(self, rays: Rays) -> Seen:
+        """The surface is so thin that each ray is coloured once, where it met the most matter."""
+        norms = rays.directions.norm(dim=-1)
+        scale = norms / self._radius
+        origins, directions = self._unit(rays.origins), rays.directions / norms[..., None]
+        start, end = rays.start * scale, rays.end * scale
+        start = torch.maximum(start, self._clear_until(Rays(origins, directions, start, end)))
+        alpha, t = self._march(Rays(*(part.flatten(0, 1) for part in (origins, directions, start, end))))
+        alpha, t = alpha.view_as(start), t.view_as(start)
+        colour, met = torch.zeros_like(origins), alpha > 1e-3
+        colour[met] = self._colour((origins + t[..., None] * directions)[met])
+        return Seen(colour, alpha, t / scale)
+
+    def _clear_until(self, rays: Rays) -> Tensor:
+        """[bundles, 1]: how far a cone round each bundle gets before it nears matter."""
+        origin, direction = rays.origins.mean(1), rays.directions.mean(1)
+        width = (rays.origins - origin[:, None]).norm(dim=-1).amax(1)
+        spread = (rays.directions - direction[:, None]).norm(dim=-1).amax(1)
+        crosses = rays.start < rays.end
+        t = torch.where(crosses, rays.start, torch.inf).amin(1)
+        end = torch.where(crosses, rays.end, -torch.inf).amax(1)
+        live = (t < end).nonzero()[:, 0]
+        while len(live):
+            at = t[live]
+            distance = self._distance(origin[live] + at[:, None] * direction[live])
+            room = 0.9 * distance - width[live] - spread[live] * at
+            t[live] = at = at + room.clamp(min=0)
+            live = live[(room > 0.008) & (at < end[live])]
+        return t[:, None]
+
+    def _march(self, rays: Rays) -> tuple[Tensor, Tensor]:
+        """Alpha, and t of the heaviest segment, for a flat list of rays with unit directions."""
+        alphas, places = torch.zeros_like(rays.start), torch.zeros_like(rays.start)
+        live = (rays.start < rays.end).nonzero()[:, 0]
+        origins, directions, t, end = (part[live] for part in rays)
+        distance = self._distance(origins + t[:, None] * directions)
+        step = distance.clamp(min=0) + _OVERSHOOT
+        alpha, heaviest, place = torch.zeros(3, len(live), device=self.device)
+        offset = -math.log(SOFTNESS)
+        for _ in range(_MAX_STEPS):
+            step = torch.minimum(step, end - t)
+            ahead = self._distance(origins + (t + step)[:, None] * directions)
+            slope = (distance - ahead) / step
+            retry = (ahead < _TOO_DEEP) & (distance > 0) & (step > 4 * _OVERSHOOT)
+            opacity, fraction = segment(offset - distance / SOFTNESS, offset - ahead / SOFTNESS, step)
+            weight = torch.where(retry, 0, opacity * (1 - alpha))
+            place = torch.where(weight > heaviest, t + fraction * step, place)
+            alpha, heaviest = alpha + weight, torch.maximum(heaviest, weight)
+            t, distance = torch.where(retry, t, t + step), torch.where(retry, distance, ahead)
+            clear = distance.clamp(min=0)
+            step = torch.minimum((clear + _OVERSHOOT) / slope.clamp(min=0.2), clear + _LONGEST_GUESS)
+
+            alphas[live], places[live] = alpha, place
+            going = ((alpha < 0.999) & (t < end - 1e-6)).nonzero()[:, 0]
+            if not len(going):
+                break
+            state = (live, origins, directions, t, end, distance, step, alpha, heaviest, place)
+            live, origins, directions, t, end, distance, step, alpha, heaviest, place = (
+                part.index_select(0, going) for part in state
+            )
+        return alphas, places
+
+    def _unit(self, points: Tensor) -> Tensor:
+        return (points - self._centre) / self._radius
+
+    def _distance(self, points: Tensor) -> Tensor:
+        net, weights = self._net, self._weights
+        batches = points[None].split(self._batch, 1)
+        return torch.cat([net.distance(weights, net.template(weights, p)[1])[0] for p in batches])
+
+    def _colour(self, points: Tensor) -> Tensor:
+        net, weights = self._net, self._weights
+        batches = points[None].split(self._batch, 1)
+        colours = [net.colour(weights, *net.template(weights, p))[0] for p in batches]
+        return torch.cat(colours).clamp(0, 1)

@@ -1,0 +1,141 @@
+"""Turns each object's views into pools of points whose distance and colour are known."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from ...progress import Progress, silent
+from .network import REACH, Architecture
+from .views import View, read_views
+
+Floats = NDArray[np.float32]
+
+FIXED_ONE = 16384  # pools hold 16-bit fixed point, which is finer than half floats near 1
+_POOL_POINTS = 100_000_000  # over all objects: 1.8 GB
+_MARGIN = 0.04
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Rows are shuffled, so any run of them is a fair sample."""
+
+    surface: Tensor  # [objects, N, 9]: position, normal, colour
+    volume: Tensor  # [objects, M, 4]: position, signed distance
+
+
+def measure_bounds(folders: Sequence[Path], progress: Progress = silent) -> NDArray[np.float64]:
+    """[2, 3]: a box round every object, with a margin."""
+    corners = []
+    for index, folder in enumerate(folders):
+        progress(index / len(folders), "Measuring the objects")
+        points = np.concatenate([view.points()[view.depth > 0] for view in read_views(folder)])
+        corners += [points.T.copy().min(1), points.T.copy().max(1)]
+    low, high = np.min(corners, 0), np.max(corners, 0)
+    margin = _MARGIN * float((high - low).max())
+    return np.array([low - margin, high + margin], dtype=np.float64)
+
+
+def collect(
+    folders: Sequence[Path], architecture: Architecture, progress: Progress = silent
+) -> Pools:
+    count = max(4096, min(65536, _POOL_POINTS // len(folders)))
+    pools = Pools(
+        torch.empty(len(folders), count, 9, dtype=torch.int16),
+        torch.empty(len(folders), count // 8, 4, dtype=torch.int16),
+    )
+
+    def fill(index: int) -> None:
+        rng = np.random.default_rng(index)
+        views = read_views(folders[index])
+        surface = _surface(views, architecture, count, rng)
+        volume = _volume(views, architecture, surface, count // 8, rng)
+        for pool, rows in ((pools.surface, surface), (pools.volume, volume)):
+            pool[index] = torch.from_numpy(np.round(rows.clip(-1.9, 1.9) * FIXED_ONE))
+
+    workers = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for index, _ in enumerate(workers.map(fill, range(len(folders)))):
+            progress(index / len(folders), "Reading the views")
+    finally:
+        workers.shutdown(cancel_futures=True)
+    return pools
+
+
+def _surface(
+    views: list[View], architecture: Architecture, count: int, rng: np.random.Generator
+) -> Floats:
+    """Seen points, favouring those at colour edges and those that stand for more surface."""
+    rows, weights = [], []
+    for view in views:
+        solid = view.depth > 0
+        points = view.points()
+        colour = view.colour / np.float32(255)
+        contrast = np.hypot(*np.gradient(colour[..., 1]))
+        unit = (points - architecture.centre) / architecture.radius
+        rows.append(np.concatenate([unit, _normals(view, points), colour], -1)[solid])
+        weights.append((view.depth / view.camera.fx * (0.03 + contrast.clip(0, 0.12)))[solid])
+    # The smallest exponential keys are a weighted draw without replacement.
+    weight = np.concatenate(weights)
+    kept = np.argsort(rng.exponential(size=len(weight)) / weight)[:count]
+    return np.concatenate(rows, dtype=np.float32)[rng.permutation(np.resize(kept, count))]
+
+
+def _normals(view: View, points: Floats) -> Floats:
+    """From the nearer neighbour on each axis, so that no difference spans an occluding edge."""
+    tangents = []
+    for axis in (0, 1):
+        ahead = np.roll(points, -1, axis) - points
+        behind = np.roll(ahead, 1, axis)
+        jump = np.abs(np.roll(view.depth, -1, axis) - view.depth)
+        tangents.append(np.where((jump < np.roll(jump, 1, axis))[..., None], ahead, behind))
+    normals = np.cross(*tangents)
+    towards_camera = view.camera.world_from_camera[:3, 3] - points
+    normals *= np.sign(np.einsum("hwc,hwc->hw", normals, towards_camera))[..., None]
+    return normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20)
+
+
+def _volume(
+    views: list[View],
+    architecture: Architecture,
+    surface: Floats,
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Points near the surface and all through the box, which leaves floaters nowhere to grow."""
+    half_size = np.array(architecture.half_size)
+    points = surface[:count, :3] + rng.normal(size=(count, 3)) * rng.uniform(0.01, 0.07, (count, 1))
+    anywhere = rng.random(count) < 0.4
+    points[anywhere] = rng.uniform(-half_size, half_size, (anywhere.sum(), 3))
+    points = points.clip(-half_size, half_size)
+
+    cloud = surface[: 4 * count]
+    tree = KDTree(cloud[:, :3], 32, balanced_tree=False, compact_nodes=False)
+    gap, nearest = tree.query(points, eps=0.1)
+    height = np.einsum("nc,nc->n", points - cloud[nearest, :3], cloud[nearest, 3:6])
+    # The nearest sample is off to one side of the nearest surface point, by about this much.
+    spacing = 0.012
+    distance = np.sqrt(np.maximum(gap**2 - spacing**2, height**2))
+    world = points * architecture.radius + architecture.centre
+    outside = _seen_through(views, world) | ((height > 0) & (gap < 0.05))
+    return np.column_stack([points, np.where(outside, distance, -distance).clip(-REACH, REACH)])
+
+
+def _seen_through(views: list[View], points: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Whether some camera saw past each point, with a pixel's margin."""
+    empty = np.zeros(len(points), bool)
+    for view in views:
+        nearest = ndimage.minimum_filter(np.where(view.depth > 0, view.depth, np.inf), 3)
+        pixels, depth = view.camera.project(points)
+        shown = (depth > 0) & ((pixels >= 0) & (pixels < nearest.shape[::-1])).all(1)
+        columns, rows = pixels[shown].astype(int).T
+        empty[shown] |= depth[shown] < nearest[rows, columns]
+    return empty

@@ -1,0 +1,122 @@
+"""Pictures of a field through a camera."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from .cameras import Camera
+from .colour import linear_from_srgb, srgb_from_linear
+from .fields import Field, Rays, clip_rays
+from .progress import Progress, portion, silent
+
+Floats = NDArray[np.float32]
+
+_SIDE = 4  # a bundle is this many rays square: a block of pixels, or the samples in one pixel
+_BUNDLES_AT_ONCE = 8192
+_EDGE_CONTRAST = 0.08
+_GRID = np.stack(np.meshgrid(np.arange(_SIDE), np.arange(_SIDE)), -1).reshape(-1, 2) + 0.5
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Rows run from the top."""
+
+    rgba: Floats  # [H, W, 4] sRGB, straight alpha
+    depth: Floats  # [H, W] along the camera's axis, 0 where empty
+
+    def rgba8(self) -> NDArray[np.uint8]:
+        return (self.rgba * 255 + 0.5).astype(np.uint8)
+
+    def over(self, grey: float) -> Floats:
+        """sRGB [H, W, 3] on a plain background."""
+        alpha = self.rgba[..., 3:]
+        return (self.rgba[..., :3] * alpha + grey * (1 - alpha)).astype(np.float32)
+
+
+@torch.no_grad()
+def render(
+    field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
+) -> Picture:
+    """One ray through each pixel's centre; with `antialias`, 16 for each pixel on an edge."""
+    pixels = np.zeros((camera.height, camera.width, 5), np.float32)
+    (left, top), (right, bottom) = _footprint(field, camera)
+    if left < right and top < bottom:
+        window = pixels[top:bottom, left:right]
+        corners = np.stack(np.meshgrid(range(left, right, _SIDE), range(top, bottom, _SIDE)), -1)
+        first = portion(progress, 0, 0.4 if antialias else 1)
+        blocks = np.concatenate(list(_trace(field, camera, corners.reshape(-1, 2), _GRID, first)))
+        blocks = blocks.reshape(*corners.shape[:2], _SIDE, _SIDE, 5).swapaxes(1, 2)
+        window[:] = blocks.reshape(len(corners) * _SIDE, -1, 5)[: bottom - top, : right - left]
+        if antialias:
+            _smooth_edges(field, camera, window, (left, top), portion(progress, 0.4, 1))
+    return Picture(pixels[..., :4], pixels[..., 4])
+
+
+def camera_rays(field: Field, camera: Camera, pixels: NDArray[Any]) -> tuple[Rays, float]:
+    """Rays through pixel positions [..., 2], and the depth at which their t is 0.
+
+    They start just before the box, so that single precision is enough from any distance.
+    """
+    depth = max(camera.near, float(camera.project(_corners(field))[1].min()))
+    origins, directions = camera.rays(pixels)
+    arrays = (origins + depth * directions, directions, field.bounds)
+    starts, ways, bounds = (torch.tensor(a, dtype=torch.float32).to(field.device) for a in arrays)
+    return clip_rays(starts, ways, bounds, camera.far - depth), depth
+
+
+def _corners(field: Field) -> NDArray[np.float64]:
+    return np.array(list(product(*field.bounds.T)))
+
+
+def _footprint(field: Field, camera: Camera) -> NDArray[np.int64]:
+    """The top left and bottom right of the pixels that the field's box can cover."""
+    size = (camera.width, camera.height)
+    pixels, depths = camera.project(_corners(field))
+    if depths.max() <= camera.near:
+        return np.zeros((2, 2), np.int64)
+    if depths.min() <= 0 and not camera.orthographic:
+        return np.array([(0, 0), size])
+    return np.clip([pixels.min(0) - 1, pixels.max(0) + 2], 0, size).astype(np.int64)
+
+
+def _trace(
+    field: Field, camera: Camera, corners: NDArray[Any], offsets: NDArray[Any], progress: Progress
+) -> Iterator[Floats]:
+    """Batches [bundles, rays, 5] of colour, alpha and depth at each corner plus `offsets`."""
+    for first in range(0, len(corners), _BUNDLES_AT_ONCE):
+        progress(first / len(corners), "Rendering")
+        pixels = corners[first : first + _BUNDLES_AT_ONCE, None] + offsets
+        rays, depth = camera_rays(field, camera, pixels)
+        seen = field.trace(rays)
+        values = torch.cat([seen.colour, seen.alpha[..., None], seen.t[..., None] + depth], -1)
+        yield torch.where(seen.alpha[..., None] > 1 / 512, values, 0).cpu().numpy()
+
+
+def _smooth_edges(
+    field: Field, camera: Camera, window: Floats, corner: tuple[int, int], progress: Progress
+) -> None:
+    edge = np.zeros(window.shape[:2], bool)
+    for channel in range(4):
+        edge |= ndimage.morphological_gradient(window[..., channel], 3) > _EDGE_CONTRAST
+    rows, columns = np.nonzero(edge)
+    corners = np.column_stack([columns, rows]) + corner
+    means = [average(batch) for batch in _trace(field, camera, corners, _GRID / _SIDE, progress)]
+    if means:
+        smooth, centre_depth = np.concatenate(means), window[edge, 4]
+        # A mean of depths across an occluding edge lies on neither surface.
+        smooth[:, 4] = np.where(centre_depth != 0, centre_depth, smooth[:, 4])
+        window[edge] = smooth
+
+
+def average(samples: Floats) -> Floats:
+    """Mix samples [..., N, 5] of sRGB, alpha and depth as light mixes."""
+    alpha = samples[..., 3:4]
+    share = alpha / np.maximum(alpha.sum(-2, keepdims=True), 1e-9)
+    colour = srgb_from_linear((linear_from_srgb(samples[..., :3]) * share).sum(-2))
+    return np.concatenate([colour, alpha.mean(-2), (samples[..., 4:] * share).sum(-2)], -1)
