@@ -31,7 +31,9 @@ class Seen(NamedTuple):
 class Field(Protocol):
     bounds: NDArray[np.float64]  # [2, 3]: lowest and highest corner
     device: torch.device
-    surface_log_density: float  # where the field looks solid
+
+    def level(self, threshold: float) -> float:
+        """The log density of a surface: 0 is the one seen, 1 clearly within it, -1 without."""
 
     def log_density(self, points: Tensor) -> Tensor:
         """[N]: the logarithm of extinction per unit length at points [N, 3]."""

@@ -1,24 +1,27 @@
 """Pictures of a field through a camera."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from scipy import ndimage
 
 from .cameras import Camera
 from .colour import linear_from_srgb, srgb_from_linear
 from .fields import Field, Rays, clip_rays
+from .files import atomic
 from .progress import Progress, portion, silent
 
 Floats = NDArray[np.float32]
 
 _SIDE = 4  # a bundle is this many rays square: a block of pixels, or the samples in one pixel
-_BUNDLES_AT_ONCE = 8192
+_BUNDLES_AT_ONCE = 4096
 _EDGE_CONTRAST = 0.08
 _GRID = np.stack(np.meshgrid(np.arange(_SIDE), np.arange(_SIDE)), -1).reshape(-1, 2) + 0.5
 
@@ -37,6 +40,25 @@ class Picture:
         """sRGB [H, W, 3] on a plain background."""
         alpha = self.rgba[..., 3:]
         return (self.rgba[..., :3] * alpha + grey * (1 - alpha)).astype(np.float32)
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as draft:
+            Image.fromarray(self.rgba8()).save(draft, "PNG")
+
+
+def composite(pictures: Iterable[Picture]) -> Picture:
+    """Lay pictures from one camera over each other, the nearest on top at each pixel."""
+    stream = iter(pictures)
+    result = next(stream)
+    for picture in stream:
+        at = picture.rgba[..., 3] > 0
+        pair = np.stack([np.column_stack([p.rgba[at], p.depth[at]]) for p in (result, picture)], 1)
+        swap = (pair[:, 0, 3] == 0) | (pair[:, 1, 4] < pair[:, 0, 4])
+        pair[swap] = pair[swap, ::-1]
+        pair[:, 1, 3] *= 1 - pair[:, 0, 3]
+        result.rgba[at] = np.column_stack([average(pair)[:, :3], pair[..., 3].sum(1)])
+        result.depth[at] = np.where(pair[:, 0, 3] >= pair[:, 1, 3], pair[:, 0, 4], pair[:, 1, 4])
+    return result
 
 
 @torch.no_grad()

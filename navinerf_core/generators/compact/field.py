@@ -14,6 +14,7 @@ from ...fields import Rays, Seen, segment
 from .network import Synthesis
 
 SOFTNESS = 2e-4
+_THRESHOLD_DEPTH = 0.02
 _POINTS_AT_ONCE_ON_CPU = 4096  # keeps a layer's activations in cache
 _MAX_STEPS = 160
 _OVERSHOOT = 0.0015  # steps aim this far under the surface, so that they cross it
@@ -27,13 +28,15 @@ class CompactField:
         self._net, self._radius = synthesis, box.radius
         self.bounds = np.array(box.bounds)
         self.device = synthesis.half_size.device
-        self.surface_log_density = -math.log(SOFTNESS * box.radius)
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         self._weights = synthesis.weights(styles[None], dtype)
         self._batch = _POINTS_AT_ONCE_ON_CPU if self.device.type == "cpu" else 1 << 20
 
+    def level(self, threshold: float) -> float:
+        return threshold * _THRESHOLD_DEPTH / SOFTNESS - math.log(SOFTNESS * self._radius)
+
     def log_density(self, points: Tensor) -> Tensor:
-        return self.surface_log_density - self._distance(self._unit(points)) / SOFTNESS
+        return self.level(0) - self._distance(self._unit(points)) / SOFTNESS
 
     def colour(self, points: Tensor) -> Tensor:
         return self._colour(self._unit(points))

@@ -17,6 +17,7 @@ from .planes import TriPlanes
 
 REACH = 0.25  # distances are learned up to this, and level off beyond it
 _OUTPUT_SCALE = 0.1  # of warps and distances, so that the networks work with numbers near 1
+_CURVES = 64
 _WARP_OUTPUTS = 8  # a shift, and five hints for what no shift can do, such as opening a mouth
 
 Weights = list[tuple[Tensor, Tensor]]
@@ -61,16 +62,23 @@ class Architecture(BaseModel):
 
 
 class StyledLayer(nn.Module):
-    """A linear layer whose inputs are scaled, and outputs shifted, by a style."""
+    """A linear layer whose inputs are scaled, and outputs shifted, by a style.
+
+    The layer reads the style and also curved functions of it. Without those, codes must bend to
+    hold such terms themselves, and a straight slider leaves the styles that were trained.
+    """
 
     def __init__(self, inputs: int, outputs: int, style_size: int, gain: float) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.randn(inputs, outputs) * gain / inputs**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.affine = nn.Parameter(torch.randn(style_size, inputs + outputs) * 0.3 * min(gain, 1))
+        self.curves = nn.Parameter(torch.randn(style_size + 1, _CURVES) * 0.3)
+        terms = style_size + _CURVES
+        self.affine = nn.Parameter(torch.randn(terms, inputs + outputs) * 0.2 * min(gain, 1))
 
     def forward(self, style: Tensor) -> tuple[Tensor, Tensor]:
-        affine = style @ self.affine / len(self.affine) ** 0.5
+        curved = nn.functional.gelu(torch.addmm(self.curves[0], style, self.curves[1:]))
+        affine = torch.cat([style, curved], 1) @ self.affine / style.shape[1] ** 0.5
         scale, shift = affine.split(list(self.weight.shape), 1)
         return self.weight * (1 + scale[:, :, None]), (self.bias + shift)[:, None]
 

@@ -22,6 +22,7 @@ Floats = NDArray[np.float32]
 FIXED_ONE = 16384  # pools hold 16-bit fixed point, which is finer than half floats near 1
 _POOL_POINTS = 100_000_000  # over all objects: 1.8 GB
 _MARGIN = 0.04
+_FINEST_PLANE = 448
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,25 @@ class Pools:
     volume: Tensor  # [objects, M, 4]: position, signed distance
 
 
-def measure_bounds(folders: Sequence[Path], progress: Progress = silent) -> NDArray[np.float64]:
-    """[2, 3]: a box round every object, with a margin."""
-    corners = []
+def architecture_for(folders: Sequence[Path], progress: Progress = silent) -> Architecture:
+    """A box round every object, with planes no finer than the pictures can fill."""
+    corners, finest_pixels = [], []
     for index, folder in enumerate(folders):
         progress(index / len(folders), "Measuring the objects")
-        points = np.concatenate([view.points()[view.depth > 0] for view in read_views(folder)])
-        corners += [points.T.copy().min(1), points.T.copy().max(1)]
+        views = [view for view in read_views(folder) if view.depth.any()]
+        points = np.concatenate([view.points()[view.depth > 0] for view in views]).T.copy()
+        corners += [points.min(1), points.max(1)]
+        finest_pixels.append(min(v.depth[v.depth > 0].mean() / v.camera.fx for v in views))
     low, high = np.min(corners, 0), np.max(corners, 0)
-    margin = _MARGIN * float((high - low).max())
-    return np.array([low - margin, high + margin], dtype=np.float64)
+    longest = float((high - low).max())
+    detail = int(np.clip(1.5 * longest / np.median(finest_pixels), 48, _FINEST_PLANE))
+    shape = min(160, detail // 2)
+    return Architecture(
+        bounds=((low - _MARGIN * longest).tolist(), (high + _MARGIN * longest).tolist()),
+        warp_planes=(min(16, shape // 4), shape // 2),
+        shape_planes=(shape // 4, shape),
+        detail_planes=(detail,),
+    )
 
 
 def collect(

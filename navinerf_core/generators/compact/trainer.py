@@ -83,6 +83,7 @@ class Trainer:
         return {
             "synthesis": self.synthesis.state_dict(),
             "codes": self.codes.values,
+            "moment": self.codes.moment,
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
             "steps": self.steps,
         }
@@ -90,6 +91,7 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.synthesis.load_state_dict(state["synthesis"])
         self.codes.values.copy_(state["codes"])
+        self.codes.moment.copy_(state["moment"])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         self.steps = state["steps"]

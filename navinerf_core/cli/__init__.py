@@ -1,0 +1,22 @@
+"""The `navinerf` command. Each sub-command has a module with a `run` function."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+from .arguments import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        # Imported late, so that --help and mistyped options do not wait for PyTorch.
+        importlib.import_module(f"{__name__}.{args.command.replace('-', '_')}").run(args)
+    except (InputError, OSError) as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 0

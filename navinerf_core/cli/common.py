@@ -1,0 +1,44 @@
+"""What several commands share."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rich.console
+import rich.progress
+
+from .. import model_file
+from ..devices import pick_device
+from ..fields import Field
+from ..progress import Progress
+
+_LOG_EVERY_S = 10
+
+
+def chosen_field(args: Namespace) -> Field:
+    model = model_file.load(args.model, pick_device(args.device))
+    if args.latent:
+        styles = model_file.load_latent(args.latent, model.generator)
+    else:
+        styles = model.sample(args.seed or 0, args.truncation)
+    return model.generator.field(model.edit(styles, dict(args.set)))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line now and then."""
+    console = rich.console.Console(stderr=True)
+    logged_at = time.monotonic()
+    with rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+
+        def report(fraction: float, stage: str) -> None:
+            nonlocal logged_at
+            bar.update(task, completed=fraction, description=stage)
+            if not console.is_terminal and time.monotonic() - logged_at > _LOG_EVERY_S:
+                logged_at = time.monotonic()
+                print(f"{fraction:4.0%} {stage}", file=sys.stderr)
+
+        yield report

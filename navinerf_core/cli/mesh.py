@@ -1,0 +1,18 @@
+"""navinerf mesh"""
+
+from argparse import Namespace
+
+from .. import mesh_file
+from ..meshing import MeshSettings, extract
+from .common import chosen_field, progress_bar
+
+
+def run(args: Namespace) -> None:
+    crop = (tuple(args.crop[:3]), tuple(args.crop[3:])) if args.crop else None
+    settings = MeshSettings(args.resolution, args.threshold, crop, args.min_island)
+    field = chosen_field(args)
+    mesh_file.check_path(args.out)
+    with progress_bar() as progress:
+        mesh = extract(field, settings, progress)
+    mesh_file.save(mesh, args.out)
+    print(f"Wrote {len(mesh.faces):,} triangles to {args.out}")

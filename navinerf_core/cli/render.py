@@ -1,0 +1,27 @@
+"""navinerf render"""
+
+from argparse import Namespace
+
+from ..cameras import orbit
+from ..errors import InputError
+from ..files import check_writable
+from ..progress import portion
+from ..rendering import render
+from ..transforms_json import read_frames
+from .common import chosen_field, progress_bar
+
+
+def run(args: Namespace) -> None:
+    if args.cameras and args.size:
+        raise InputError("--size goes with --views; --cameras takes the size from its file.")
+    field = chosen_field(args)
+    if args.cameras:
+        cameras = [frame.camera for frame in read_frames(args.cameras)]
+    else:
+        cameras = orbit(field.bounds, args.views or 1, args.size or (512, 512))
+    check_writable(args.out / "0000.png")
+    with progress_bar() as progress:
+        for index, camera in enumerate(cameras):
+            part = portion(progress, index / len(cameras), (index + 1) / len(cameras))
+            render(field, camera, progress=part).save(args.out / f"{index:04d}.png")
+    print(f"Wrote {len(cameras)} picture{'s' * (len(cameras) > 1)} to {args.out}")

@@ -1,0 +1,46 @@
+"""The mapping network, which turns Gaussian latents into styles like those of the training set."""
+
+import torch
+from torch import Tensor, nn
+
+from ...independence import independent_rotation, whitening
+
+_KNOTS = 33
+_SPAN = 4.0  # the knots cover this many standard deviations of z, either way
+
+
+class Mapping(nn.Module):
+    """A monotone curve on each axis of z, then a linear mix: a one-block normalising flow.
+
+    It is fitted by independent component analysis of the learned codes. Being bounded by what was
+    seen, it makes no monsters in the tails, which a free MLP fitted to so few codes does.
+    """
+
+    knots: Tensor
+    mix: Tensor
+    mean: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("knots", torch.linspace(-_SPAN, _SPAN, _KNOTS).repeat(size, 1))
+        self.register_buffer("mix", torch.eye(size))
+        self.register_buffer("mean", torch.zeros(size))
+
+    @classmethod
+    def fitted(cls, codes: Tensor) -> "Mapping":
+        mapping = cls(codes.shape[1])
+        mapping.mean = codes.mean(0)
+        centred = codes - mapping.mean
+        unmix = whitening(centred)
+        unmix = unmix @ independent_rotation(centred @ unmix)
+        levels = torch.special.ndtr(mapping.knots[0]).clamp(0.003, 0.997)
+        mapping.knots = (centred @ unmix).quantile(levels, 0).T.contiguous()
+        mapping.mix = unmix.inverse().contiguous()
+        return mapping
+
+    def forward(self, latents: Tensor) -> Tensor:
+        position = (latents.clamp(-_SPAN, _SPAN) + _SPAN) * (_KNOTS - 1) / (2 * _SPAN)
+        knot = position.detach().long().clamp(max=_KNOTS - 2)
+        axes = torch.arange(len(self.knots), device=latents.device)
+        bent = self.knots[axes, knot].lerp(self.knots[axes, knot + 1], position - knot)
+        return bent @ self.mix + self.mean

@@ -1,0 +1,39 @@
+"""Independent component analysis, for marginals that are flat, bounded or lopsided."""
+
+import torch
+from torch import Tensor
+
+
+def whitening(samples: Tensor) -> Tensor:
+    """[D, D]: `(samples - mean) @ whitening` has unit covariance."""
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(samples.T.cov()))
+    return axes * variances.clamp(min=1e-6 * float(variances[-1]) + 1e-20).rsqrt()
+
+
+def entropy(components: Tensor, bins: int = 64, width: float = 0.12) -> Tensor:
+    """[K]: of each column of standardised `components` [N, K], from a smoothed histogram."""
+    position = (components.T.clamp(-4.99, 4.99) + 5) * (bins - 1) / 10
+    cell = position.detach().long()
+    counts = components.new_zeros(components.shape[1], bins)
+    counts = counts.scatter_add(1, cell, cell + 1 - position).scatter_add(1, cell + 1, position - cell)
+    centres = torch.linspace(-5, 5, bins, device=components.device)
+    blur = (-0.5 * ((centres[:, None] - centres) / width) ** 2).softmax(1)
+    share = counts @ blur / len(components) + 1e-9
+    return -(share * share.log()).sum(1)
+
+
+def independent_rotation(white: Tensor, steps: int = 600) -> Tensor:
+    """[D, D]: the rotation of whitened samples [N, D] whose columns are least alike a Gaussian."""
+    size = white.shape[1]
+    rotation = torch.eye(size)
+    velocity = torch.zeros(size, size)
+    for step in range(steps):
+        left = 1 - step / steps
+        turn = torch.zeros(size, size, requires_grad=True)
+        with torch.enable_grad():
+            components = white @ rotation @ (torch.eye(size) + turn - turn.T)
+            cost = entropy(components, width=0.1 + 0.5 * left**2).sum()
+        velocity = 0.8 * velocity + torch.autograd.grad(cost, turn)[0]
+        pace = 0.02 * left / (velocity.square().mean().sqrt() + 1e-12)
+        rotation = rotation @ torch.linalg.matrix_exp(-pace * velocity)
+    return rotation

@@ -1,0 +1,46 @@
+"""Writes a mesh so that it stands upright, in its right colours, under each format's conventions."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+
+from .colour import linear_from_srgb
+from .errors import InputError
+from .files import atomic, check_writable
+from .meshing import Mesh
+
+_SUFFIXES = (".glb", ".ply", ".obj")
+
+
+def check_path(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: a mesh file's name must end in {', '.join(_SUFFIXES)}.")
+    check_writable(path)
+
+
+def save(mesh: Mesh, path: Path) -> None:
+    """PLY is Z up. GLB and OBJ are Y up, which Blender's importers undo."""
+    check_path(path)
+    kind = path.suffix.lower()[1:]
+    vertices = mesh.vertices if kind == "ply" else mesh.vertices[:, [0, 2, 1]] * (1, 1, -1)
+    surface = trimesh.Trimesh(vertices, mesh.faces, process=False)
+    options: dict[str, Any]
+    if kind == "glb":
+        # glTF colours are linear, and in the 8 bits that trimesh writes, dark ones would band.
+        surface.vertex_attributes["_LINEAR"] = linear_from_srgb(mesh.colours).astype(np.float32)
+        options = {"include_normals": True, "tree_postprocessor": _add_material}
+    else:
+        surface.visual = trimesh.visual.ColorVisuals(vertex_colors=np.uint8(mesh.colours * 255 + 0.5))
+        options = {"vertex_normal": True} if kind == "ply" else {"include_normals": True}
+    with atomic(path) as draft:
+        surface.export(draft, kind, **options)
+
+
+def _add_material(tree: dict[str, Any]) -> None:
+    primitive = tree["meshes"][0]["primitives"][0]
+    primitive["attributes"]["COLOR_0"] = primitive["attributes"].pop("_LINEAR")
+    primitive["material"] = 0
+    surface = {"metallicFactor": 0.0, "roughnessFactor": 0.7}
+    tree["materials"] = [{"name": "NaviNeRF", "pbrMetallicRoughness": surface}]

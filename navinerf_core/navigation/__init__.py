@@ -1,0 +1,1 @@
+"""Finds sliders in a frozen generator, without labels. docs/method.md gives the reasoning."""

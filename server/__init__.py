@@ -1,0 +1,1 @@
+"""The render server: a socket, loaded models and jobs. Run it with `python -m server`."""

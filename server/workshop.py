@@ -1,0 +1,126 @@
+"""Carries out requests: keeps models loaded and calls the core."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from addon.wire import messages
+from addon.wire.framing import Arrays
+from addon.wire.messages import Reply, Request, Subject, View
+from navinerf_core import mesh_file, model_file
+from navinerf_core.cameras import Camera, framing
+from navinerf_core.devices import device_name
+from navinerf_core.errors import InputError
+from navinerf_core.fields import Field
+from navinerf_core.files import check_writable
+from navinerf_core.limits import DEFAULT_TRUNCATION
+from navinerf_core.meshing import MeshSettings, extract
+from navinerf_core.models import Model
+from navinerf_core.progress import Progress, portion
+from navinerf_core.rendering import composite, render
+
+Result = tuple[Reply, Arrays]
+
+_MODELS_KEPT = 8
+
+
+class Workshop:
+    """Previews and jobs each have a thread, so that scrubbing goes on during a long job."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device_name = device_name(device)
+        self.previews = ThreadPoolExecutor(1, "preview")
+        self.jobs = ThreadPoolExecutor(1, "job")
+        self._loading = threading.Lock()
+        self._load = lru_cache(_MODELS_KEPT)(lambda path, _stamp: model_file.load(path, device))
+
+    def close(self) -> None:
+        self.previews.shutdown(cancel_futures=True)
+        self.jobs.shutdown(cancel_futures=True)
+
+    def warm_up(self) -> None:
+        """Compile the kernels before the first client waits for them."""
+        field = self._field(Subject("heads"), draft=True)
+        render(field, framing(field.bounds, size=(32, 32)))
+
+    def perform(self, request: Request, progress: Progress) -> Result:
+        match request:
+            case messages.Describe():
+                return self._describe(request.model), {}
+            case messages.Preview():
+                camera, field = _camera(request.view), self._field(request.subject, draft=True)
+                picture = render(field, camera, request.refined, progress)
+                return messages.Done(), {"rgba": picture.rgba8(), "depth": picture.depth}
+            case messages.Render():
+                self._render(request, progress)
+                return messages.Done(), {}
+            case messages.ExtractMesh():
+                return messages.Done(), self._mesh(request, progress)
+        raise InputError(f"{type(request).__name__} is allowed only as the first request.")
+
+    def _describe(self, name: str) -> messages.Description:
+        model = self._model(name)
+        return messages.Description(
+            model.generator.kind,
+            model.generator.bounds.tolist(),
+            DEFAULT_TRUNCATION,
+            [slider.name for slider in model.sliders],
+            model.slider_set,
+        )
+
+    def _render(self, request: messages.Render, progress: Progress) -> None:
+        cameras = [_camera(layer.view) for layer in request.layers]
+        if len({(camera.width, camera.height) for camera in cameras}) != 1:
+            raise InputError("A render needs at least one layer, and all of one size.")
+        path = _absolute(request.path)
+        check_writable(path)
+        shares = np.linspace(0, 1, len(cameras) + 1).tolist()
+        pictures = (
+            render(self._field(layer.subject), camera, True, portion(progress, start, end))
+            for layer, camera, start, end in zip(request.layers, cameras, shares, shares[1:], strict=False)
+        )
+        composite(pictures).save(path)
+
+    def _mesh(self, request: messages.ExtractMesh, progress: Progress) -> Arrays:
+        settings = MeshSettings(request.resolution, request.threshold, request.crop, request.min_island)
+        path = _absolute(request.path) if request.path is not None else None
+        if path:
+            mesh_file.check_path(path)
+        mesh = extract(self._field(request.subject), settings, progress)
+        if path:
+            mesh_file.save(mesh, path)
+            return {}
+        return {"vertices": mesh.vertices, "faces": mesh.faces, "colours": mesh.colours}
+
+    def _model(self, name: str) -> Model:
+        path = model_file.locate(name)
+        status = path.stat()
+        with self._loading:
+            model: Model = self._load(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+        return model
+
+    def _field(self, subject: Subject, draft: bool = False) -> Field:
+        model = self._model(subject.model)
+        if subject.slider_set not in (None, model.slider_set):
+            raise InputError(
+                f"The sliders of {subject.model} are not the ones this object was set up with. "
+                "Restore that file, or press Reload Model."
+            )
+        truncation = DEFAULT_TRUNCATION if subject.truncation is None else subject.truncation
+        styles = model.edit(model.sample(subject.seed, truncation), subject.sliders)
+        return model.generator.field(styles, draft)
+
+
+def _camera(view: View) -> Camera:
+    return Camera(**asdict(view) | {"world_from_camera": np.array(view.world_from_camera)})
+
+
+def _absolute(path: str) -> Path:
+    if not Path(path).is_absolute():
+        raise InputError(f"{path!r} must be an absolute path: the server has its own folder.")
+    return Path(path)
