@@ -12,6 +12,14 @@ MAX_SIDE_PX = 16384
 MAX_PIXELS = 8192 * 4320
 
 
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1 or max(width, height) > MAX_SIDE_PX or width * height > MAX_PIXELS:
+        raise InputError(
+            f"A {width}x{height} picture is outside the limits: "
+            f"1 to {MAX_SIDE_PX} pixels a side and {MAX_PIXELS:,} in all."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     """A view of the world.
@@ -46,12 +54,7 @@ class Camera:
             raise InputError("A camera's focal length must be positive.")
         if self.near >= self.far:
             raise InputError("A camera's near clip must lie before its far clip.")
-        sides = (self.width, self.height)
-        if min(sides) < 1 or max(sides) > MAX_SIDE_PX or math.prod(sides) > MAX_PIXELS:
-            raise InputError(
-                f"A {self.width}x{self.height} picture is outside the limits: "
-                f"1 to {MAX_SIDE_PX} pixels a side and {MAX_PIXELS:,} in all."
-            )
+        check_size(self.width, self.height)
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view with another number of pixels."""
@@ -126,7 +129,9 @@ def framing(
     """A camera that shows what is in `bounds` [2, 3], from the same distance at every angle."""
     low, high = np.asarray(bounds, dtype=np.float64)
     x, y, z = high - low
-    return look_at((low + high) / 2, max(z, math.hypot(x, y)), azimuth_deg, elevation_deg, size)
+    check_size(*size)
+    span = min(size) * max(math.hypot(x, y) / size[0], 1.02 * z / size[1])
+    return look_at((low + high) / 2, span, azimuth_deg, elevation_deg, size)
 
 
 def orbit(bounds: ArrayLike, views: int, size: tuple[int, int]) -> list[Camera]:

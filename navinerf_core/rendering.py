@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from .cameras import Camera
+from .cameras import Camera, check_size
 from .colour import linear_from_srgb, srgb_from_linear
 from .fields import Field, Rays, clip_rays
 from .files import atomic
@@ -46,11 +46,11 @@ class Picture:
             Image.fromarray(self.rgba8()).save(draft, "PNG")
 
 
-def composite(pictures: Iterable[Picture]) -> Picture:
+def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
     """Lay pictures from one camera over each other, the nearest on top at each pixel."""
-    stream = iter(pictures)
-    result = next(stream)
-    for picture in stream:
+    check_size(width, height)
+    result = Picture(np.zeros((height, width, 4), np.float32), np.zeros((height, width), np.float32))
+    for picture in pictures:
         at = picture.rgba[..., 3] > 0
         pair = np.stack([np.column_stack([p.rgba[at], p.depth[at]]) for p in (result, picture)], 1)
         swap = (pair[:, 0, 3] == 0) | (pair[:, 1, 4] < pair[:, 0, 4])

@@ -75,8 +75,9 @@ class Workshop:
 
     def _render(self, request: messages.Render, progress: Progress) -> None:
         cameras = [_camera(layer.view) for layer in request.layers]
-        if len({(camera.width, camera.height) for camera in cameras}) != 1:
-            raise InputError("A render needs at least one layer, and all of one size.")
+        size = (request.width, request.height)
+        if any((camera.width, camera.height) != size for camera in cameras):
+            raise InputError("Each layer's view must have the render's size.")
         path = _absolute(request.path)
         check_writable(path)
         shares = np.linspace(0, 1, len(cameras) + 1).tolist()
@@ -84,7 +85,7 @@ class Workshop:
             render(self._field(layer.subject), camera, True, portion(progress, start, end))
             for layer, camera, start, end in zip(request.layers, cameras, shares, shares[1:], strict=False)
         )
-        composite(pictures).save(path)
+        composite(pictures, *size).save(path)
 
     def _mesh(self, request: messages.ExtractMesh, progress: Progress) -> Arrays:
         settings = MeshSettings(request.resolution, request.threshold, request.crop, request.min_island)

@@ -72,7 +72,9 @@ class Preview:
 class Render:
     """A job: one PNG of all the layers, which hide each other. Answered by `Done`."""
 
-    layers: list[Layer]
+    layers: list[Layer]  # with none, the picture is empty
+    width: int
+    height: int
     path: str
 
 

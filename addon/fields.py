@@ -1,0 +1,128 @@
+"""Objects that show a field: making them, and reading what they ask for."""
+
+import os
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import bpy
+from mathutils import Matrix
+
+from .properties import FORMAT_VERSION
+from .tasks import Step, Task, UserError
+from .wire.messages import Describe, Description, Subject
+
+BUNDLED_MODEL = "heads"
+
+
+def is_field(obj: Any) -> bool:
+    return obj is not None and bool(obj.navinerf.model)
+
+
+def model_path(model: str, library: Any = None) -> str:
+    """What the server calls a model that Blender may know by a relative path."""
+    if model == BUNDLED_MODEL:
+        return model
+    return os.path.abspath(bpy.path.abspath(model, library=library))
+
+
+def subject_of(obj: Any, depsgraph: Any) -> Subject:
+    """Read from the evaluated object, where keyframes and drivers have had their say."""
+    settings = obj.evaluated_get(depsgraph).navinerf
+    if settings.format_version > FORMAT_VERSION:
+        raise UserError(f"{obj.name} was made with a newer NaviNeRF. Update the add-on.")
+    return Subject(
+        model_path(settings.model, obj.library),
+        settings.seed,
+        settings.truncation,
+        {s.key: s.value for s in settings.sliders if s.value and not s.retired},
+        settings.slider_set,
+    )
+
+
+def model_from_world(obj: Any, depsgraph: Any) -> Any:
+    """None while the object is scaled to nothing."""
+    return obj.evaluated_get(depsgraph).matrix_world.inverted(None)
+
+
+def find_again(session_uid: int) -> Any:
+    """An object that a task met before its last step."""
+    for obj in bpy.data.objects:
+        if obj.session_uid == session_uid:
+            return obj
+    raise UserError("The object was deleted before the job ended.")
+
+
+def select_only(objects: list[Any], active: Any) -> None:
+    context: Any = bpy.context
+    if context.mode == "OBJECT":
+        for obj in context.selected_objects:
+            obj.select_set(False)
+        for obj in objects:
+            obj.select_set(obj.name in context.view_layer.objects)
+        context.view_layer.objects.active = active
+
+
+def add_model(model: str, location: Any) -> Task:
+    description = (yield Step(Describe(model_path(model)))).reply
+    assert isinstance(description, Description)
+    context: Any = bpy.context
+    name = Path(model).stem
+    obj: Any = bpy.data.objects.new(name, bpy.data.meshes.new(name))
+    obj.matrix_world = Matrix.Translation(location)
+    obj.navinerf.model = model
+    obj.navinerf.seed = 0
+    obj.navinerf.truncation = description.truncation
+    _adopt(obj, description)
+    context.collection.objects.link(obj)
+    context.view_layer.update()
+    select_only([obj], obj)
+    return f"Added {obj.name}"
+
+
+def reload_model(session_uid: int) -> Task:
+    obj = find_again(session_uid)
+    description = (yield Step(Describe(model_path(obj.navinerf.model, obj.library)))).reply
+    assert isinstance(description, Description)
+    _adopt(find_again(session_uid), description)
+    return f"The model has {len(description.sliders)} sliders"
+
+
+def _adopt(obj: Any, description: Description) -> None:
+    """Sliders that the model still has keep their values, names and animation."""
+    settings = obj.navinerf
+    settings.format_version = FORMAT_VERSION
+    settings.slider_set = description.slider_set
+    known = {slider.key for slider in settings.sliders}
+    for key in description.sliders:
+        if key not in known:
+            slider = settings.sliders.add()
+            slider.key, slider.label, slider.value = key, key.replace("_", " ").title(), 0
+    for slider in settings.sliders:
+        slider.retired = slider.key not in description.sliders
+    low, high = description.bounds
+    settings.low, settings.high = low, high
+    if not settings.use_crop:
+        settings.crop_low, settings.crop_high = low, high
+    if obj.type == "MESH" and not obj.data.polygons:
+        if obj.data.users > 1:
+            obj.data = obj.data.copy()
+        _draw_brackets(obj.data, low, high)
+    obj.update_tag()
+
+
+def _draw_brackets(mesh: Any, low: list[float], high: list[float]) -> None:
+    """Edges at the box's corners: something to click and to frame, which does not render."""
+    arm = 0.1 * min(b - a for a, b in zip(low, high, strict=True))
+    vertices: list[tuple[float, ...]] = []
+    edges = []
+    for corner in product(*zip(low, high, strict=True)):
+        root = len(vertices)
+        vertices.append(corner)
+        for axis in range(3):
+            tip = list(corner)
+            tip[axis] += arm if corner[axis] == low[axis] else -arm
+            edges.append((root, len(vertices)))
+            vertices.append(tuple(tip))
+    mesh.clear_geometry()
+    mesh.from_pydata(vertices, edges, [])

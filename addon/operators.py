@@ -1,0 +1,190 @@
+"""The panel's buttons. Each gathers its input and calls one function."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from . import fields, meshes, rig, shots, viewport
+from .link import link
+from .tasks import Job, Task, TaskOperator, UserError
+
+
+class _NeedsField:
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return fields.is_field(context.object)
+
+
+class NAVINERF_OT_server(bpy.types.Operator):
+    bl_idname = "navinerf.server"
+    bl_label = "NaviNeRF Server"
+
+    action: EnumProperty(
+        items=[
+            ("START", "Start", "Use a running server, or start one"),
+            ("CONNECT", "Connect", "Use a server that you start with python -m server"),
+            ("STOP", "Stop", "Disconnect, and end the server if this Blender started it"),
+        ]
+    )
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return str(properties.bl_rna.properties["action"].enum_items[properties.action].description)
+
+    def execute(self, context: Any) -> Any:
+        {"START": link.start, "CONNECT": link.connect, "STOP": link.stop}[self.action]()
+        return {"FINISHED"}
+
+
+class NAVINERF_OT_cancel(bpy.types.Operator):
+    """Stop the running job, or dismiss the last error"""
+
+    bl_idname = "navinerf.cancel"
+    bl_label = "Cancel"
+
+    job: BoolProperty(default=True, options={"SKIP_SAVE"})
+
+    def execute(self, context: Any) -> Any:
+        if self.job and Job.current:
+            Job.current.cancelled = True
+        link.error = ""
+        return {"FINISHED"}
+
+
+class NAVINERF_OT_add_model(TaskOperator):
+    """Add a model at the 3D cursor"""
+
+    bl_idname = "navinerf.add_model"
+    bl_label = "Add Model"
+    bl_options = {"UNDO"}
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
+    filter_glob: StringProperty(default="*.navinerf", options={"HIDDEN"})
+    browse: BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        if not self.browse:
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def task(self, context: Any) -> Task:
+        model = self.filepath or fields.BUNDLED_MODEL
+        return fields.add_model(model, context.scene.cursor.location.copy())
+
+
+class NAVINERF_OT_reload_model(_NeedsField, TaskOperator):
+    """Read the model file again. Sliders that it still has keep their values and animation"""
+
+    bl_idname = "navinerf.reload_model"
+    bl_label = "Reload Model"
+    bl_options = {"UNDO"}
+
+    def task(self, context: Any) -> Task:
+        result = yield from fields.reload_model(context.object.session_uid)
+        viewport.refresh()
+        return result
+
+
+class NAVINERF_OT_reset_sliders(_NeedsField, bpy.types.Operator):
+    """Set back to 0. Keyframes and drivers stay"""
+
+    bl_idname = "navinerf.reset_sliders"
+    bl_label = "Reset Sliders"
+    bl_options = {"UNDO"}
+
+    index: IntProperty(description="Which slider; -1 is all", default=-1, options={"SKIP_SAVE"})
+
+    def execute(self, context: Any) -> Any:
+        for index, slider in enumerate(context.object.navinerf.sliders):
+            if self.index in (-1, index):
+                slider.value = 0
+        context.object.update_tag()
+        return {"FINISHED"}
+
+
+class NAVINERF_OT_add_orbit_rig(_NeedsField, bpy.types.Operator):
+    """Add a ring of cameras round the object, selected and ready to render"""
+
+    bl_idname = "navinerf.add_orbit_rig"
+    bl_label = "Add Orbit Rig"
+    bl_options = {"REGISTER", "UNDO"}
+
+    count: IntProperty(name="Cameras", default=8, min=1, max=1000)
+    elevation: FloatProperty(
+        name="Elevation", subtype="ANGLE", default=math.radians(5), min=-1.5, max=1.5
+    )
+
+    def execute(self, context: Any) -> Any:
+        rig.add_orbit_rig(context.object, self.count, self.elevation)
+        return {"FINISHED"}
+
+
+class NAVINERF_OT_render(TaskOperator):
+    """Render the scene's NaviNeRF objects to PNG files"""
+
+    bl_idname = "navinerf.render"
+    bl_label = "Render"
+    bl_options = {"UNDO"}
+
+    animation: BoolProperty(name="Frame Range", options={"SKIP_SAVE"})
+
+    def task(self, context: Any) -> Task:
+        scene, names = context.scene, None
+        if scene.navinerf.cameras == "SELECTED":
+            names = sorted(obj.name for obj in context.selected_objects if obj.type == "CAMERA")
+            if not names:
+                raise UserError("No camera is selected. Select some, or render the active one.")
+        frames = shots.frame_range(scene) if self.animation else [scene.frame_current]
+        folder = shots.output_folder(scene)
+        return shots.render_frames(names, frames, folder, scene.navinerf.use_background)
+
+
+class NAVINERF_OT_make_mesh(_NeedsField, TaskOperator):
+    """Make a coloured mesh where the field is drawn, and hide the field"""
+
+    bl_idname = "navinerf.make_mesh"
+    bl_label = "Make Mesh"
+    bl_options = {"UNDO"}
+
+    def task(self, context: Any) -> Task:
+        obj = context.object
+        subject = fields.subject_of(obj, context.evaluated_depsgraph_get())
+        return meshes.make_mesh(meshes.mesh_request(obj, subject), obj.session_uid)
+
+
+class NAVINERF_OT_export_mesh(_NeedsField, TaskOperator):
+    """Write the mesh, in the model's own space, to a .glb, .ply or .obj file"""
+
+    bl_idname = "navinerf.export_mesh"
+    bl_label = "Export Mesh"
+
+    filepath: StringProperty(subtype="FILE_PATH")
+    filter_glob: StringProperty(default="*.glb;*.ply;*.obj", options={"HIDDEN"})
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self.filepath = self.filepath or f"{bpy.path.clean_name(context.object.name)}.glb"
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def task(self, context: Any) -> Task:
+        obj, path = context.object, Path(bpy.path.abspath(self.filepath)).absolute()
+        subject = fields.subject_of(obj, context.evaluated_depsgraph_get())
+        return meshes.export_mesh(meshes.mesh_request(obj, subject, str(path)))
+
+
+CLASSES = (
+    NAVINERF_OT_server,
+    NAVINERF_OT_cancel,
+    NAVINERF_OT_add_model,
+    NAVINERF_OT_reload_model,
+    NAVINERF_OT_reset_sliders,
+    NAVINERF_OT_add_orbit_rig,
+    NAVINERF_OT_render,
+    NAVINERF_OT_make_mesh,
+    NAVINERF_OT_export_mesh,
+)

@@ -1,0 +1,147 @@
+"""The NaviNeRF tab of the 3D viewport's sidebar."""
+
+import textwrap
+from typing import Any
+
+import bpy
+
+from . import fields, viewport
+from .link import State, link
+from .tasks import Job
+
+_CHARACTER_PX = 7
+
+
+class _Sidebar(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "NaviNeRF"
+
+
+
+class _FieldSidebar(_Sidebar):
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return fields.is_field(context.object)
+
+
+class NAVINERF_PT_server(_Sidebar):
+    bl_label = "NaviNeRF"
+
+    def draw(self, context: Any) -> None:
+        layout = self.layout
+        row = layout.row(align=True)
+        row.label(text=link.status, icon="LINKED" if link.client else "UNLINKED")
+        if link.state not in (State.IDLE, State.STOPPED):
+            row.operator("navinerf.server", text="", icon="QUIT").action = "STOP"
+        if link.state in (State.IDLE, State.STOPPED, State.WAITING):
+            row = layout.row(align=True)
+            row.operator("navinerf.server", text="Start Server", icon="PLAY").action = "START"
+            if link.state is not State.WAITING:
+                row.operator("navinerf.server", text="Connect").action = "CONNECT"
+
+        for message in dict.fromkeys(filter(None, [link.error, *viewport.problems()])):
+            _draw_error(context, layout.box(), message)
+        if Job.current:
+            fraction, text = Job.current.progress
+            row = layout.row(align=True)
+            row.progress(factor=fraction, text=text)
+            row.operator("navinerf.cancel", text="", icon="X")
+
+        row = layout.row(align=True)
+        row.operator("navinerf.add_model", text="Add Head", icon="USER")
+        row.operator("navinerf.add_model", text="Add Model...", icon="FILEBROWSER").browse = True
+
+
+def _draw_error(context: Any, box: Any, message: str) -> None:
+    row = box.row()
+    column = row.column(align=True)
+    column.alert = True
+    room = context.region.width / context.preferences.system.ui_scale - 80
+    for line in textwrap.wrap(message, max(12, int(room / _CHARACTER_PX))):
+        column.label(text=line, translate=False)
+    if message == link.error:
+        row.operator("navinerf.cancel", text="", icon="X", emboss=False).job = False
+
+
+class NAVINERF_PT_subject(_FieldSidebar):
+    bl_label = "Subject"
+
+    def draw(self, context: Any) -> None:
+        settings = context.object.navinerf
+        row = self.layout.row(align=True)
+        row.prop(settings, "model", text="")
+        row.operator("navinerf.reload_model", text="", icon="FILE_REFRESH")
+        column = self.layout.column(align=True)
+        column.prop(settings, "seed")
+        column.prop(settings, "truncation", slider=True)
+
+
+class NAVINERF_PT_sliders(_FieldSidebar):
+    bl_label = "Sliders"
+
+    def draw_header_preset(self, context: Any) -> None:
+        row = self.layout.row(align=True)
+        row.prop(context.scene.navinerf, "renaming", text="", icon="GREASEPENCIL")
+        row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK")
+
+    def draw(self, context: Any) -> None:
+        sliders = context.object.navinerf.sliders
+        column = self.layout.column(align=True)
+        if all(slider.retired for slider in sliders):
+            column.label(text="None yet: run navinerf discover")
+        for index, slider in enumerate(sliders):
+            if slider.retired:
+                continue
+            row = column.row(align=True)
+            if context.scene.navinerf.renaming:
+                row.prop(slider, "label", text="")
+            else:
+                row.prop(slider, "value", text=slider.label or slider.key, slider=True, translate=False)
+                row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK").index = index
+
+
+class NAVINERF_PT_render(_Sidebar):
+    bl_label = "Render"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.layout, context.scene.navinerf
+        layout.operator("navinerf.add_orbit_rig", icon="CON_CAMERASOLVER")
+        layout.row().prop(settings, "cameras", expand=True)
+        layout.prop(settings, "folder", text="", placeholder="Beside the .blend file")
+        layout.prop(settings, "use_background")
+        row = layout.row(align=True)
+        row.operator("navinerf.render", text="Still", icon="RENDER_STILL")
+        row.operator("navinerf.render", text="Frame Range", icon="RENDER_ANIMATION").animation = True
+
+
+class NAVINERF_PT_mesh(_FieldSidebar):
+    bl_label = "Mesh"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.layout, context.object.navinerf
+        column = layout.column(align=True)
+        for name in ("resolution", "threshold", "min_island"):
+            column.prop(settings, name)
+        layout.prop(settings, "use_crop")
+        if settings.use_crop:
+            row = layout.row()
+            row.column().prop(settings, "crop_low")
+            row.column().prop(settings, "crop_high")
+        row = layout.row(align=True)
+        row.operator("navinerf.make_mesh", icon="MESH_ICOSPHERE")
+        row.operator("navinerf.export_mesh", text="Export...", icon="EXPORT")
+
+
+def draw_add_menu(menu: Any, context: Any) -> None:
+    menu.layout.operator_context = "INVOKE_DEFAULT"
+    menu.layout.operator("navinerf.add_model", text="NaviNeRF Head", icon="USER")
+
+
+CLASSES = (
+    NAVINERF_PT_server,
+    NAVINERF_PT_subject,
+    NAVINERF_PT_sliders,
+    NAVINERF_PT_render,
+    NAVINERF_PT_mesh,
+)

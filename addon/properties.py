@@ -1,0 +1,149 @@
+"""What the add-on stores in .blend files and in Blender's preferences."""
+
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+FORMAT_VERSION = 1
+
+_OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
+# From 4.5, Blender warns about a "//" path in a property that does not declare it.
+_PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
+
+class Slider(bpy.types.PropertyGroup):
+    """F-curves address sliders by index, so none is ever moved or deleted, only retired."""
+
+    key: StringProperty(description="The slider's name in the model")
+    label: StringProperty(name="Name", description="The slider's name in this panel")
+    retired: BoolProperty(description="The model no longer has this slider", options=set())
+    value: FloatProperty(
+        name="Value",
+        description="0 is no edit; -1 and 1 are the ends of the range that the model has seen",
+        min=-3,
+        max=3,
+        soft_min=-1,
+        soft_max=1,
+        precision=2,
+        override=_OVERRIDABLE,
+    )
+
+
+class FieldSettings(bpy.types.PropertyGroup):
+    """An object shows a field if its `model` is not empty."""
+
+    format_version: IntProperty(options=set())
+    model: StringProperty(
+        name="Model", description="A .navinerf file, or heads", subtype="FILE_PATH", options=_PATH
+    )
+    slider_set: StringProperty()
+    low: FloatVectorProperty(description="The lowest corner of the model's box", options=set())
+    high: FloatVectorProperty(description="The highest corner of the model's box", options=set())
+    seed: IntProperty(name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE)
+    truncation: FloatProperty(
+        name="Truncation",
+        description="0 is the typical subject; 1 is the model's full variety",
+        default=0.8,
+        min=0,
+        max=2,
+        soft_max=1,
+        precision=2,
+        override=_OVERRIDABLE,
+    )
+    sliders: CollectionProperty(type=Slider, override=_OVERRIDABLE)
+
+    resolution: IntProperty(
+        name="Resolution",
+        description="Density samples along the longest side",
+        default=256,
+        min=8,
+        max=768,
+        options=set(),
+    )
+    threshold: FloatProperty(
+        name="Threshold",
+        description="0 is the surface you see; more keeps only denser matter, less takes in thinner",
+        min=-5,
+        max=5,
+        soft_min=-1,
+        soft_max=1,
+        options=set(),
+    )
+    min_island: FloatProperty(
+        name="Smallest Island",
+        description="Drop pieces with less than this share of the largest one's area; 0 keeps all",
+        default=0.02,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        options=set(),
+    )
+    use_crop: BoolProperty(name="Crop", description="Mesh only what is in a box", options=set())
+    crop_low: FloatVectorProperty(name="From", subtype="TRANSLATION", options=set())
+    crop_high: FloatVectorProperty(name="To", subtype="TRANSLATION", options=set())
+
+
+class SceneSettings(bpy.types.PropertyGroup):
+    cameras: EnumProperty(
+        name="Cameras",
+        items=[
+            ("ACTIVE", "Active", "The scene's camera"),
+            ("SELECTED", "Selected", "Every selected camera"),
+        ],
+        options=set(),
+    )
+    folder: StringProperty(
+        name="Folder",
+        description="Where renders go. If empty, a folder beside the .blend file, named after it",
+        subtype="DIR_PATH",
+        options=_PATH,
+    )
+    use_background: BoolProperty(
+        name="Camera Background",
+        description="Show each render behind its camera's view",
+        default=True,
+        options=set(),
+    )
+    renaming: BoolProperty(name="Rename", description="Edit the sliders' names", options=set())
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = __package__ or ""
+
+    python: StringProperty(
+        name="Server's Python",
+        description="The Python that has NaviNeRF installed. If empty, the last one to run it",
+        subtype="FILE_PATH",
+    )
+    device: EnumProperty(
+        name="Device",
+        items=[("auto", "Automatic", "CUDA when present, else the CPU"), ("cpu", "CPU", "")],
+    )
+
+    def draw(self, context: Any) -> None:
+        self.layout.prop(self, "python")
+        self.layout.prop(self, "device")
+
+
+CLASSES = (Slider, FieldSettings, SceneSettings, Preferences)
+
+
+def attach() -> None:
+    types: Any = bpy.types
+    types.Object.navinerf = PointerProperty(type=FieldSettings, override=_OVERRIDABLE)
+    types.Scene.navinerf = PointerProperty(type=SceneSettings)
+
+
+def detach() -> None:
+    types: Any = bpy.types
+    del types.Object.navinerf, types.Scene.navinerf

@@ -1,0 +1,51 @@
+"""A ring of cameras round a field."""
+
+import math
+from typing import Any
+
+import bpy
+from mathutils import Matrix, Vector
+
+from .fields import select_only
+
+_LENS_MM = 85.0
+_SENSOR_MM = 36.0
+
+
+def add_orbit_rig(obj: Any, count: int, elevation: float) -> list[Any]:
+    """Cameras on one pivot, starting at the object's front. Each has the whole box in view."""
+    context: Any = bpy.context
+    context.view_layer.update()
+    scene, render = context.scene, context.scene.render
+    low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
+    _, rotation, scale = obj.matrix_world.decompose()
+    x, y, z = (abs(side) for side in (high - low) * scale)
+    width = math.hypot(x, y)
+    height = z * math.cos(elevation) + 0.5 * width * abs(math.sin(elevation))
+    aspect = render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
+    longer_side = max(width / min(aspect, 1), height * max(aspect, 1))
+    distance = longer_side * _LENS_MM / _SENSOR_MM + width / 4
+
+    pivot = bpy.data.objects.new(f"{obj.name} Orbit", None)
+    pivot.empty_display_type, pivot.empty_display_size = "PLAIN_AXES", 0.05 * width
+    pivot.matrix_world = Matrix.LocRotScale(obj.matrix_world @ ((low + high) / 2), rotation, None)
+    context.collection.objects.link(pivot)
+    cameras = []
+    for index in range(count):
+        data = bpy.data.cameras.new(f"Orbit {index:0{max(2, len(str(count - 1)))}d}")
+        data.lens, data.sensor_width, data.display_size = _LENS_MM, _SENSOR_MM, 0.08 * distance
+        data.clip_start, data.clip_end = distance / 100, distance * 1000
+        camera = bpy.data.objects.new(data.name, data)
+        camera.parent = pivot
+        camera.matrix_basis = (
+            Matrix.Rotation(math.tau * index / count, 4, "Z")
+            @ Matrix.Rotation(math.pi / 2 - elevation, 4, "X")
+            @ Matrix.Translation((0, 0, distance))
+        )
+        context.collection.objects.link(camera)
+        cameras.append(camera)
+    scene.camera = scene.camera or cameras[0]
+    scene.navinerf.cameras = "SELECTED"
+    context.view_layer.update()
+    select_only(cameras, obj)
+    return cameras

@@ -1,0 +1,157 @@
+"""Renders the scene's fields through Blender's cameras."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from . import fields
+from .lens import view_from_matrices
+from .tasks import Step, Task, UserError
+from .wire.messages import Layer, Render, Subject, View
+
+_MARK = "navinerf_render"  # on images that the add-on may replace
+_STARTED = time.strftime("%Y-%m-%d %H.%M.%S")
+
+
+def output_folder(scene: Any) -> Path:
+    folder, blend = scene.navinerf.folder, Path(bpy.data.filepath)
+    if folder.startswith("//") and not bpy.data.is_saved:
+        raise UserError("The render folder is relative to a file not yet saved. Save it first.")
+    if folder:
+        return Path(bpy.path.abspath(folder)).absolute()
+    root = Path.home() / "NaviNeRF" / _STARTED
+    if bpy.data.is_saved:
+        root = blend.with_name(f"{blend.stem}_renders")
+    return root / _file_safe(scene.name) if len(bpy.data.scenes) > 1 else root
+
+
+def frame_range(scene: Any) -> range:
+    return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
+
+
+def camera_view(camera: Any, scene: Any, depsgraph: Any, model_from_world: Any) -> View:
+    """What Cycles would see through `camera`, at the scene's resolution."""
+    camera, render = camera.evaluated_get(depsgraph), scene.render
+    if camera.data.type not in ("PERSP", "ORTHO"):
+        raise UserError(f"{camera.name} must be a perspective or orthographic camera.")
+    x, y = _size(scene)
+    projection = camera.calc_matrix_camera(
+        depsgraph, x=x, y=y, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
+    )
+    view = view_from_matrices(model_from_world @ camera.matrix_world.normalized(), projection, (x, y))
+    return replace(view, near=camera.data.clip_start, far=camera.data.clip_end)
+
+
+def render_frames(
+    camera_names: Sequence[str] | None,
+    frames: Sequence[int],
+    folder: Path,
+    to_background: bool,
+    override: Callable[[Subject], Subject] = lambda subject: subject,
+) -> Task:
+    """Write FOLDER/CAMERA_FRAME.png. With no names, each frame uses the scene's camera."""
+    context: Any = bpy.context
+    scene_name, resting_frame = context.scene.name, context.scene.frame_current
+    stems = _file_stems([obj.name for obj in context.scene.objects if obj.type == "CAMERA"])
+    written: dict[str, list[tuple[int, Path]]] = defaultdict(list)
+    count, index = len(frames) * len(camera_names or [None]), 0
+    try:
+        for frame in frames:
+            if context.scene.name != scene_name:
+                raise UserError("The render stopped, as another scene was opened.")
+            if context.scene.frame_current != frame:  # setting it would undo unkeyed changes
+                context.scene.frame_set(frame)
+            size = _size(context.scene)
+            for name, layers in _shots(camera_names, override):
+                if name not in stems:
+                    raise UserError(f"The render stopped, as the camera {name} appeared during it.")
+                path = folder / f"{stems[name]}_{frame:04d}.png"
+                yield Step(Render(layers, *size, str(path)), index, count)
+                written[name].append((frame, path))
+                index += 1
+    finally:
+        scene = bpy.data.scenes.get(scene_name)
+        if scene and list(frames) != [resting_frame]:
+            scene.frame_set(resting_frame)
+        for name, files in written.items() if to_background else ():
+            if name in bpy.data.objects:
+                _show_behind(bpy.data.objects[name].data, files)
+    return f"Wrote {count} picture{'s' * (count > 1)} to {folder}"
+
+
+def _size(scene: Any) -> tuple[int, int]:
+    render = scene.render
+    share = render.resolution_percentage
+    return max(1, render.resolution_x * share // 100), max(1, render.resolution_y * share // 100)
+
+
+def _shots(
+    camera_names: Sequence[str] | None, override: Callable[[Subject], Subject]
+) -> list[tuple[str, list[Layer]]]:
+    context: Any = bpy.context
+    scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
+    if not any(map(fields.is_field, scene.objects)):
+        raise UserError("The scene has no NaviNeRF object. Add a model first.")
+    cameras = [scene.objects.get(name) for name in camera_names] if camera_names else [scene.camera]
+    if not all(camera and camera.type == "CAMERA" for camera in cameras):
+        raise UserError("The camera is missing. Add one, or press Add Orbit Rig.")
+    shown = [
+        (override(fields.subject_of(obj, depsgraph)), matrix)
+        for obj in dict.fromkeys(_rendered_objects(context.view_layer.layer_collection))
+        if fields.is_field(obj) and (matrix := fields.model_from_world(obj, depsgraph))
+    ]
+    return [
+        (camera.name, [Layer(s, camera_view(camera, scene, depsgraph, m)) for s, m in shown])
+        for camera in cameras
+    ]
+
+
+def _rendered_objects(layer_collection: Any) -> Iterator[Any]:
+    if not layer_collection.collection.hide_render:
+        if not layer_collection.exclude:
+            yield from (obj for obj in layer_collection.collection.objects if not obj.hide_render)
+        for child in layer_collection.children:
+            yield from _rendered_objects(child)
+
+
+def _file_safe(name: str) -> str:
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name)
+
+
+def _file_stems(names: list[str]) -> dict[str, str]:
+    """Distinct even where the file system ignores case."""
+    stems: dict[str, str] = {}
+    taken = set()
+    for name in sorted(names):
+        stem = _file_safe(name)
+        while stem.casefold() in taken:
+            stem += "+"
+        taken.add(stem.casefold())
+        stems[name] = stem
+    return stems
+
+
+def _show_behind(camera: Any, files: list[tuple[int, Path]]) -> None:
+    """Reuses the add-on's own background slot, and leaves the user's alone."""
+    (first, path), (last, _) = files[0], files[-1]
+    slot = next((s for s in camera.background_images if s.image and _MARK in s.image), None)
+    slot = slot or camera.background_images.new()
+    earlier, slot.image = slot.image, bpy.data.images.load(str(path))
+    if earlier and not earlier.users:
+        bpy.data.images.remove(earlier)
+    slot.image[_MARK] = True
+    if bpy.data.is_saved and path.is_relative_to(Path(bpy.data.filepath).parent):
+        slot.image.filepath_raw = bpy.path.relpath(str(path))
+    if len(files) > 1:
+        slot.image.source = "SEQUENCE"
+        user = slot.image_user
+        user.frame_start, user.frame_offset, user.frame_duration = first, first - 1, last - first + 1
+        user.use_auto_refresh = True
+    slot.alpha, slot.frame_method = 1.0, "STRETCH"
+    camera.show_background_images = True

@@ -1,0 +1,146 @@
+"""Work that needs the server, written once for both the window and scripts.
+
+A task is a generator. It yields a `Step` for each request and is resumed with the finished ticket.
+Undo may run between steps, so a task keeps no reference to Blender data across a yield.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import bpy
+
+from .link import State, link
+from .wire.client import Client, ServerError, Ticket
+from .wire.messages import Cancel, Request
+
+
+class UserError(Exception):
+    """The scene is not ready for what was asked. The text says what to do."""
+
+
+@dataclass(frozen=True)
+class Step:
+    request: Request
+    index: int = 0
+    count: int = 1
+
+
+Task = Generator[Step, Ticket, str]
+"""Returns a few words on what it did."""
+
+FAILURES = (UserError, ServerError, OSError)
+
+
+def run_to_end(task: Task, client: Client) -> str:
+    try:
+        step = next(task)
+        while True:
+            step = task.send(client.call(step.request))
+    except StopIteration as end:
+        return str(end.value)
+    finally:
+        task.close()
+
+
+class Job:
+    """A task that runs beside the UI. There is one at a time."""
+
+    current: ClassVar["Job | None"] = None
+
+    def __init__(self, label: str, task: Task) -> None:
+        self._label, self._task = label, task
+        self._step = next(task)
+        self._ticket: Ticket | None = None
+        self.cancelled = False
+
+    @property
+    def progress(self) -> tuple[float, str]:
+        if not self._ticket:
+            return 0.0, link.status
+        step, now = self._step, self._ticket.progress
+        text = f"{self._label} {step.index + 1} of {step.count}" if step.count > 1 else now.stage
+        return (step.index + now.fraction) / step.count, text
+
+    def advance(self) -> str | None:
+        """The task's result, once it has one."""
+        if self._ticket and self._ticket.reply:
+            self._ticket.check()
+            try:
+                self._step, self._ticket = self._task.send(self._ticket), None
+            except StopIteration as end:
+                return str(end.value)
+        if not self._ticket and (client := _client_if_ready()):
+            self._ticket = client.send(self._step.request)
+        return None
+
+    def close(self) -> None:
+        if link.client and self._ticket and not self._ticket.reply:
+            link.client.send(Cancel(self._ticket.id))
+        self._task.close()
+
+
+def _client_if_ready() -> Client | None:
+    if link.state in (State.STOPPED, State.WAITING):
+        raise ServerError(link.error or "The server was stopped.")
+    return link.client
+
+
+class TaskOperator(bpy.types.Operator):
+    """Runs `task` beside the UI when the user invoked it, and to its end when a script called it."""
+
+    _timer: Any
+
+    def task(self, context: Any) -> Task:
+        raise NotImplementedError
+
+    def execute(self, context: Any) -> Any:
+        try:
+            if Job.current:
+                raise UserError("Another job is running. Wait for it, or cancel it.")
+            link.error = ""
+            link.tick()  # notices a server that has gone since the last call
+            link.start()
+            if self.options.is_invoke and not bpy.app.background:
+                Job.current = Job(self.bl_label, self.task(context))
+                self._timer = context.window_manager.event_timer_add(0.03, window=context.window)
+                context.window_manager.modal_handler_add(self)
+                return {"RUNNING_MODAL"}
+            while not (client := _client_if_ready()):
+                link.tick(0.05)
+            self.report({"INFO"}, run_to_end(self.task(context), client))
+        except FAILURES as error:
+            return self._fail(error)
+        return {"FINISHED"}
+
+    def modal(self, context: Any, event: Any) -> Any:
+        job = Job.current
+        if job is None or job.cancelled:
+            self.cancel(context)
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        running = False
+        try:
+            if (result := job.advance()) is None:
+                running = True
+                return {"PASS_THROUGH"}
+        except FAILURES as error:
+            return self._fail(error)
+        finally:
+            if not running:
+                self.cancel(context)
+        self.report({"INFO"}, result)
+        return {"FINISHED"}
+
+    def cancel(self, context: Any) -> None:
+        """Blender calls this too, when a file is loaded or the window closes."""
+        context.window_manager.event_timer_remove(self._timer)
+        job, Job.current = Job.current, None
+        if job:
+            job.close()
+
+    def _fail(self, error: Exception) -> set[str]:
+        link.error = str(error)
+        self.report({"ERROR"}, str(error))
+        return {"CANCELLED"}
