@@ -47,11 +47,15 @@ def cropped(view: View, low: Any, high: Any) -> View | None:
         return view
     plane = corners[:, :2] if view.orthographic else corners[:, :2] / depths
     pixels = plane * (view.fx, -view.fy) + (view.cx, view.cy)
-    limits = np.clip([np.floor(pixels.min(0)), np.ceil(pixels.max(0))], 0, (view.width, view.height))
+    limits = np.clip(
+        [np.floor(pixels.min(0)), np.ceil(pixels.max(0))], 0, (view.width, view.height)
+    )
     (left, top), (right, bottom) = limits.astype(int).tolist()
     if left == right or top == bottom:
         return None
-    return replace(view, cx=view.cx - left, cy=view.cy - top, width=right - left, height=bottom - top)
+    return replace(
+        view, cx=view.cx - left, cy=view.cy - top, width=right - left, height=bottom - top
+    )
 
 
 def within(view: View, pixels: float) -> View:

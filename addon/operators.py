@@ -1,6 +1,5 @@
 """The panel's buttons. Each gathers its input and calls one function."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +114,7 @@ class NAVINERF_OT_add_orbit_rig(_NeedsField, bpy.types.Operator):
 
     count: IntProperty(name="Cameras", default=8, min=1, max=1000)
     elevation: FloatProperty(
-        name="Elevation", subtype="ANGLE", default=math.radians(5), min=-1.5, max=1.5
+        name="Elevation", subtype="ANGLE", default=rig.ELEVATION, min=-1.5, max=1.5
     )
 
     def execute(self, context: Any) -> Any:
@@ -135,7 +134,7 @@ class NAVINERF_OT_render(TaskOperator):
     def task(self, context: Any) -> Task:
         scene, names = context.scene, None
         if scene.navinerf.cameras == "SELECTED":
-            names = sorted(obj.name for obj in context.selected_objects if obj.type == "CAMERA")
+            names = shots.selected_cameras()
             if not names:
                 raise UserError("No camera is selected. Select some, or render the active one.")
         frames = shots.frame_range(scene) if self.animation else [scene.frame_current]

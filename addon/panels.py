@@ -18,7 +18,6 @@ class _Sidebar(bpy.types.Panel):
     bl_category = "NaviNeRF"
 
 
-
 class _FieldSidebar(_Sidebar):
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -97,7 +96,9 @@ class NAVINERF_PT_sliders(_FieldSidebar):
             if context.scene.navinerf.renaming:
                 row.prop(slider, "label", text="")
             else:
-                row.prop(slider, "value", text=slider.label or slider.key, slider=True, translate=False)
+                row.prop(
+                    slider, "value", text=slider.label or slider.key, slider=True, translate=False
+                )
                 row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK").index = index
 
 
@@ -112,7 +113,9 @@ class NAVINERF_PT_render(_Sidebar):
         layout.prop(settings, "use_background")
         row = layout.row(align=True)
         row.operator("navinerf.render", text="Still", icon="RENDER_STILL")
-        row.operator("navinerf.render", text="Frame Range", icon="RENDER_ANIMATION").animation = True
+        row.operator(
+            "navinerf.render", text="Frame Range", icon="RENDER_ANIMATION"
+        ).animation = True
 
 
 class NAVINERF_PT_mesh(_FieldSidebar):

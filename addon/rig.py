@@ -8,11 +8,13 @@ from mathutils import Matrix, Vector
 
 from .fields import select_only
 
+ELEVATION = math.radians(5)
+
 _LENS_MM = 85.0
 _SENSOR_MM = 36.0
 
 
-def add_orbit_rig(obj: Any, count: int, elevation: float) -> list[Any]:
+def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[Any]:
     """Cameras on one pivot, starting at the object's front. Each has the whole box in view."""
     context: Any = bpy.context
     context.view_layer.update()
@@ -22,7 +24,9 @@ def add_orbit_rig(obj: Any, count: int, elevation: float) -> list[Any]:
     x, y, z = (abs(side) for side in (high - low) * scale)
     width = math.hypot(x, y)
     height = z * math.cos(elevation) + 0.5 * width * abs(math.sin(elevation))
-    aspect = render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
+    aspect = (
+        render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
+    )
     longer_side = max(width / min(aspect, 1), height * max(aspect, 1))
     distance = longer_side * _LENS_MM / _SENSOR_MM + width / 4
 

@@ -35,6 +35,11 @@ def frame_range(scene: Any) -> range:
     return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
 
 
+def selected_cameras() -> list[str]:
+    context: Any = bpy.context
+    return sorted(obj.name for obj in context.view_layer.objects.selected if obj.type == "CAMERA")
+
+
 def camera_view(camera: Any, scene: Any, depsgraph: Any, model_from_world: Any) -> View:
     """What Cycles would see through `camera`, at the scene's resolution."""
     camera, render = camera.evaluated_get(depsgraph), scene.render
@@ -44,7 +49,9 @@ def camera_view(camera: Any, scene: Any, depsgraph: Any, model_from_world: Any) 
     projection = camera.calc_matrix_camera(
         depsgraph, x=x, y=y, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
     )
-    view = view_from_matrices(model_from_world @ camera.matrix_world.normalized(), projection, (x, y))
+    view = view_from_matrices(
+        model_from_world @ camera.matrix_world.normalized(), projection, (x, y)
+    )
     return replace(view, near=camera.data.clip_start, far=camera.data.clip_end)
 
 
@@ -98,9 +105,13 @@ def _shots(
     scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
     if not any(map(fields.is_field, scene.objects)):
         raise UserError("The scene has no NaviNeRF object. Add a model first.")
-    cameras = [scene.objects.get(name) for name in camera_names] if camera_names else [scene.camera]
-    if not all(camera and camera.type == "CAMERA" for camera in cameras):
-        raise UserError("The camera is missing. Add one, or press Add Orbit Rig.")
+    if not (camera_names or scene.camera):
+        raise UserError("The scene has no camera. Add one, or an orbit rig.")
+    cameras = []
+    for name in camera_names or [scene.camera.name]:
+        cameras.append(scene.objects.get(name))
+        if not cameras[-1] or cameras[-1].type != "CAMERA":
+            raise UserError(f"The scene has no camera named {name!r}.")
     shown = [
         (override(fields.subject_of(obj, depsgraph)), matrix)
         for obj in dict.fromkeys(_rendered_objects(context.view_layer.layer_collection))
@@ -151,7 +162,11 @@ def _show_behind(camera: Any, files: list[tuple[int, Path]]) -> None:
     if len(files) > 1:
         slot.image.source = "SEQUENCE"
         user = slot.image_user
-        user.frame_start, user.frame_offset, user.frame_duration = first, first - 1, last - first + 1
+        user.frame_start, user.frame_offset, user.frame_duration = (
+            first,
+            first - 1,
+            last - first + 1,
+        )
         user.use_auto_refresh = True
     slot.alpha, slot.frame_method = 1.0, "STRETCH"
     camera.show_background_images = True

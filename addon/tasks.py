@@ -4,7 +4,7 @@ A task is a generator. It yields a `Step` for each request and is resumed with t
 Undo may run between steps, so a task keeps no reference to Blender data across a yield.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -32,10 +32,12 @@ Task = Generator[Step, Ticket, str]
 FAILURES = (UserError, ServerError, OSError)
 
 
-def run_to_end(task: Task, client: Client) -> str:
+def run_to_end(task: Task, client: Client, announce: Callable[[Step], None] | None = None) -> str:
     try:
         step = next(task)
         while True:
+            if announce:
+                announce(step)
             step = task.send(client.call(step.request))
     except StopIteration as end:
         return str(end.value)

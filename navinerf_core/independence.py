@@ -15,7 +15,9 @@ def entropy(components: Tensor, bins: int = 64, width: float = 0.12) -> Tensor:
     position = (components.T.clamp(-4.99, 4.99) + 5) * (bins - 1) / 10
     cell = position.detach().long()
     counts = components.new_zeros(components.shape[1], bins)
-    counts = counts.scatter_add(1, cell, cell + 1 - position).scatter_add(1, cell + 1, position - cell)
+    counts = counts.scatter_add(1, cell, cell + 1 - position).scatter_add(
+        1, cell + 1, position - cell
+    )
     centres = torch.linspace(-5, 5, bins, device=components.device)
     blur = (-0.5 * ((centres[:, None] - centres) / width) ** 2).softmax(1)
     share = counts @ blur / len(components) + 1e-9

@@ -32,7 +32,9 @@ def save(mesh: Mesh, path: Path) -> None:
         surface.vertex_attributes["_LINEAR"] = linear_from_srgb(mesh.colours).astype(np.float32)
         options = {"include_normals": True, "tree_postprocessor": _add_material}
     else:
-        surface.visual = trimesh.visual.ColorVisuals(vertex_colors=np.uint8(mesh.colours * 255 + 0.5))
+        surface.visual = trimesh.visual.ColorVisuals(
+            vertex_colors=np.uint8(mesh.colours * 255 + 0.5)
+        )
         options = {"vertex_normal": True} if kind == "ply" else {"include_normals": True}
     with atomic(path) as draft:
         surface.export(draft, kind, **options)

@@ -26,7 +26,9 @@ class MeshSettings:
     def __post_init__(self) -> None:
         low, high = limits.MIN_MESH_RESOLUTION, limits.MAX_MESH_RESOLUTION
         if not low <= self.resolution <= high:
-            raise InputError(f"Mesh resolution must be from {low} to {high}, not {self.resolution}.")
+            raise InputError(
+                f"Mesh resolution must be from {low} to {high}, not {self.resolution}."
+            )
         if not abs(self.threshold) <= 5:
             raise InputError(f"The mesh threshold must be from -5 to 5, not {self.threshold}.")
         if not 0 <= self.min_island <= 1:
@@ -51,7 +53,9 @@ def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -
     axes = [torch.linspace(a, b, int(n)) for a, b, n in zip(low, high, counts, strict=True)]
     excess = _sample(field, axes, field.level(settings.threshold), portion(progress, 0, 0.85))
     if excess.max() <= 0:
-        raise InputError("Nothing in the box is dense enough. Lower the threshold or widen the crop.")
+        raise InputError(
+            "Nothing in the box is dense enough. Lower the threshold or widen the crop."
+        )
 
     progress(0.85, "Marching cubes")
     cells, faces, _, _ = marching_cubes(excess, 0, gradient_direction="ascent")

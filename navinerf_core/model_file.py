@@ -66,7 +66,9 @@ def save(model: Model, path: Path) -> None:
     )
     packed = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
     with atomic(path) as draft:
-        draft.write_bytes(safetensors.torch.save(packed, {"navinerf": description.model_dump_json()}))
+        draft.write_bytes(
+            safetensors.torch.save(packed, {"navinerf": description.model_dump_json()})
+        )
 
 
 def load(model: str | Path, device: torch.device = _CPU) -> Model:
@@ -75,12 +77,16 @@ def load(model: str | Path, device: torch.device = _CPU) -> Model:
         with safetensors.safe_open(path, "pt") as file:
             description = _describe(path, file.metadata() or {})
             # Copies, so that the file is not left mapped and can be replaced.
-            tensors = {key: file.get_tensor(key).to(torch.float32, copy=True) for key in file.keys()}  # noqa: SIM118
+            tensors = {
+                key: file.get_tensor(key).to(torch.float32, copy=True) for key in file.keys()
+            }
         return _assemble(description, tensors, device)
     except safetensors.SafetensorError as error:
         raise InputError(_not_a_model(path)) from error
     except ValidationError as error:
-        raise InputError(f"{path} is damaged ({first_problem(error)}). Get a fresh copy.") from error
+        raise InputError(
+            f"{path} is damaged ({first_problem(error)}). Get a fresh copy."
+        ) from error
     except _MismatchError as error:
         raise InputError(f"{path} is damaged ({error}). Get a fresh copy.") from error
 
@@ -91,7 +97,9 @@ def load_latent(path: Path, generator: Generator) -> Tensor:
         with path.open("rb") as file:
             styles = np.lib.npyio.NpzFile(file)["ws"].astype(np.float32)
     except (ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not an .npz file with an array of numbers named `ws`.") from error
+        raise InputError(
+            f"{path} is not an .npz file with an array of numbers named `ws`."
+        ) from error
     shape = (generator.layer_count, generator.style_size)
     if styles.shape[-1:] != shape[1:] or styles.size not in (shape[1], np.prod(shape)):
         raise InputError(f"{path}: `ws` has shape {styles.shape}, but this model needs {shape}.")

@@ -20,10 +20,12 @@ from .progress import Progress, portion, silent
 
 Floats = NDArray[np.float32]
 
-_SIDE = 4  # a bundle is this many rays square: a block of pixels, or the samples in one pixel
+_SIDE = 4  # pixels are traced in blocks this many square
 _BUNDLES_AT_ONCE = 4096
 _EDGE_CONTRAST = 0.08
 _GRID = np.stack(np.meshgrid(np.arange(_SIDE), np.arange(_SIDE)), -1).reshape(-1, 2) + 0.5
+# Eight places in a pixel, no two in one row or column.
+_SUBPIXELS = (np.column_stack([np.arange(8), (3 * np.arange(8) + 1) % 8]) + 0.5) / 8
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Picture:
 def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
     """Lay pictures from one camera over each other, the nearest on top at each pixel."""
     check_size(width, height)
-    result = Picture(np.zeros((height, width, 4), np.float32), np.zeros((height, width), np.float32))
+    result = Picture(
+        np.zeros((height, width, 4), np.float32), np.zeros((height, width), np.float32)
+    )
     for picture in pictures:
         at = picture.rgba[..., 3] > 0
         pair = np.stack([np.column_stack([p.rgba[at], p.depth[at]]) for p in (result, picture)], 1)
@@ -65,7 +69,7 @@ def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
 def render(
     field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
 ) -> Picture:
-    """One ray through each pixel's centre; with `antialias`, 16 for each pixel on an edge."""
+    """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge."""
     pixels = np.zeros((camera.height, camera.width, 5), np.float32)
     (left, top), (right, bottom) = _footprint(field, camera)
     if left < right and top < bottom:
@@ -124,11 +128,14 @@ def _smooth_edges(
     field: Field, camera: Camera, window: Floats, corner: tuple[int, int], progress: Progress
 ) -> None:
     edge = np.zeros(window.shape[:2], bool)
+    cross = ndimage.generate_binary_structure(2, 1)
     for channel in range(4):
-        edge |= ndimage.morphological_gradient(window[..., channel], 3) > _EDGE_CONTRAST
+        edge |= (
+            ndimage.morphological_gradient(window[..., channel], footprint=cross) > _EDGE_CONTRAST
+        )
     rows, columns = np.nonzero(edge)
     corners = np.column_stack([columns, rows]) + corner
-    means = [average(batch) for batch in _trace(field, camera, corners, _GRID / _SIDE, progress)]
+    means = [average(batch) for batch in _trace(field, camera, corners, _SUBPIXELS, progress)]
     if means:
         smooth, centre_depth = np.concatenate(means), window[edge, 4]
         # A mean of depths across an occluding edge lies on neither surface.

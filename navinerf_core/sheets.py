@@ -14,6 +14,7 @@ BACKGROUND = (226, 228, 232)
 
 _INK = (40, 44, 52)
 _HEADER_PX = 30
+_GAP_PX = 12
 
 
 def flatten(rgba: NDArray[np.uint8]) -> Image.Image:
@@ -27,9 +28,11 @@ def flatten(rgba: NDArray[np.uint8]) -> Image.Image:
 def save_sheet(
     rows: Sequence[tuple[str, Sequence[NDArray[np.uint8]]]], headings: Sequence[str], path: Path
 ) -> None:
-    """Each row is a label and RGBA pictures of one size."""
+    """Each row is a label and RGBA pictures of one size. Margins that all share are trimmed."""
     font = ImageFont.load_default(18)
-    height, width = rows[0][1][0].shape[:2]
+    covered = np.max([rgba[..., 3] for _, pictures in rows for rgba in pictures], 0)
+    box = Image.fromarray(covered).getbbox() or (0, 0, *covered.shape[::-1])
+    width, height = box[2] - box[0] + _GAP_PX, box[3] - box[1] + _GAP_PX
     margin = 24 + round(max(font.getlength(label) for label, _ in rows))
     size = (margin + width * len(headings), _HEADER_PX + height * len(rows))
     sheet = Image.new("RGB", size, BACKGROUND)
@@ -40,6 +43,6 @@ def save_sheet(
         top = _HEADER_PX + row * height
         draw.text((12, top + height / 2), label, _INK, font, "lm")
         for column, rgba in enumerate(pictures):
-            sheet.paste(flatten(rgba), (margin + column * width, top))
+            sheet.paste(flatten(rgba).crop(box), (margin + column * width + _GAP_PX // 2, top))
     with atomic(path) as draft:
         sheet.save(draft)

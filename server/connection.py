@@ -188,7 +188,9 @@ def _request(packet: Packet) -> Request:
     return request
 
 
-def _outcome(work: _Work, perform: Callable[[Request, Callable[[float, str], None]], Result]) -> Result:
+def _outcome(
+    work: _Work, perform: Callable[[Request, Callable[[float, str], None]], Result]
+) -> Result:
     try:
         work.report(0, "Starting")
         return perform(work.request, work.report)

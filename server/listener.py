@@ -31,7 +31,9 @@ async def serve(port: int, device: str, announce_in: Path, follow_stdin: bool) -
         connections.add(connection)
         try:
             full = sum(other.trusted for other in connections) >= MAX_CLIENTS
-            await connection.run(token, f"The server has its {MAX_CLIENTS} clients." if full else "")
+            await connection.run(
+                token, f"The server has its {MAX_CLIENTS} clients." if full else ""
+            )
         finally:
             connections.remove(connection)
 
@@ -40,7 +42,10 @@ async def serve(port: int, device: str, announce_in: Path, follow_stdin: bool) -
     if follow_stdin:
         threading.Thread(target=_watch_stdin, args=(let_go,), daemon=True).start()
 
-    with closing(workshop), closing(await asyncio.start_server(accept, addresses.HOST, port)) as server:
+    with (
+        closing(workshop),
+        closing(await asyncio.start_server(accept, addresses.HOST, port)) as server,
+    ):
         await loop.run_in_executor(workshop.previews, workshop.warm_up)
         address = addresses.Address(server.sockets[0].getsockname()[1], token)
         addresses.remember_python()

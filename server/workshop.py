@@ -45,7 +45,7 @@ class Workshop:
 
     def warm_up(self) -> None:
         """Compile the kernels before the first client waits for them."""
-        field = self._field(Subject("heads"), draft=True)
+        field = self._field(Subject("heads"))
         render(field, framing(field.bounds, size=(32, 32)))
 
     def perform(self, request: Request, progress: Progress) -> Result:
@@ -53,7 +53,7 @@ class Workshop:
             case messages.Describe():
                 return self._describe(request.model), {}
             case messages.Preview():
-                camera, field = _camera(request.view), self._field(request.subject, draft=True)
+                camera, field = _camera(request.view), self._field(request.subject)
                 picture = render(field, camera, request.refined, progress)
                 return messages.Done(), {"rgba": picture.rgba8(), "depth": picture.depth}
             case messages.Render():
@@ -83,12 +83,16 @@ class Workshop:
         shares = np.linspace(0, 1, len(cameras) + 1).tolist()
         pictures = (
             render(self._field(layer.subject), camera, True, portion(progress, start, end))
-            for layer, camera, start, end in zip(request.layers, cameras, shares, shares[1:], strict=False)
+            for layer, camera, start, end in zip(
+                request.layers, cameras, shares, shares[1:], strict=False
+            )
         )
         composite(pictures, *size).save(path)
 
     def _mesh(self, request: messages.ExtractMesh, progress: Progress) -> Arrays:
-        settings = MeshSettings(request.resolution, request.threshold, request.crop, request.min_island)
+        settings = MeshSettings(
+            request.resolution, request.threshold, request.crop, request.min_island
+        )
         path = _absolute(request.path) if request.path is not None else None
         if path:
             mesh_file.check_path(path)
@@ -105,7 +109,7 @@ class Workshop:
             model: Model = self._load(path, (status.st_mtime_ns, status.st_size, status.st_ino))
         return model
 
-    def _field(self, subject: Subject, draft: bool = False) -> Field:
+    def _field(self, subject: Subject) -> Field:
         model = self._model(subject.model)
         if subject.slider_set not in (None, model.slider_set):
             raise InputError(
@@ -114,7 +118,7 @@ class Workshop:
             )
         truncation = DEFAULT_TRUNCATION if subject.truncation is None else subject.truncation
         styles = model.edit(model.sample(subject.seed, truncation), subject.sliders)
-        return model.generator.field(styles, draft)
+        return model.generator.field(styles)
 
 
 def _camera(view: View) -> Camera:

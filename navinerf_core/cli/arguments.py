@@ -1,12 +1,13 @@
 """The command line's grammar."""
 
 import argparse
-import math
-import re
 from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__, limits
+from . import values
+
+_DEFAULT = "(default: %(default)s)"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +21,9 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, model: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         if model:
             sub.add_argument("model", metavar="MODEL", help="a .navinerf file, or heads")
         sub.add_argument("--device", default="auto", help="auto (CUDA, else CPU), cpu, cuda or mps")
@@ -36,9 +39,13 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
     _add_subject(sub)
     cameras = sub.add_mutually_exclusive_group()
-    cameras.add_argument("--views", type=_count, metavar="N", help="round the model (default: 1)")
+    cameras.add_argument(
+        "--views", type=values.count, metavar="N", help="round the model (default: 1)"
+    )
     cameras.add_argument("--cameras", type=Path, metavar="transforms.json")
-    sub.add_argument("--size", type=_size, metavar="WxH", help="of --views (default: 512x512)")
+    sub.add_argument(
+        "--size", type=values.size, metavar="WxH", help="of --views (default: 512x512)"
+    )
 
     sub = command("mesh", "write a coloured mesh")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.{glb,ply,obj}")
@@ -70,27 +77,26 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("discover", "find sliders without labels, and draw a contact sheet of each")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE")
-    sub.add_argument("--count", type=_count, metavar="N", help="keep the strongest (default: all)")
+    sub.add_argument(
+        "--count", type=values.count, metavar="N", help="keep the strongest (default: all)"
+    )
     sub.add_argument("--method", choices=["navinerf"], default="navinerf")
-    sub.add_argument("--minutes", type=_minutes, default=3.0, metavar="M", help=_DEFAULT)
-    sub.add_argument("--seed", type=_seed, default=0, metavar="N", help=_DEFAULT)
+    sub.add_argument("--minutes", type=values.minutes, default=3.0, metavar="M", help=_DEFAULT)
+    sub.add_argument("--seed", type=values.seed, default=0, metavar="N", help=_DEFAULT)
 
     sub = command("train-generator", "learn a generator from views of a family of objects", False)
     sub.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per object")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE")
-    sub.add_argument("--minutes", type=_minutes, default=10.0, metavar="M", help=_DEFAULT)
+    sub.add_argument("--minutes", type=values.minutes, default=10.0, metavar="M", help=_DEFAULT)
     sub.add_argument("--licence", type=Path, metavar="FILE", help="a notice to store in the model")
 
     command("doctor", "check the installation, and tell the Blender add-on where it is", False)
     return parser
 
 
-_DEFAULT = "(default: %(default)s)"
-
-
 def _add_subject(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--seed", type=_seed, metavar="N", help="(default: 0)")
+    source.add_argument("--seed", type=values.seed, metavar="N", help="(default: 0)")
     source.add_argument("--latent", type=Path, metavar="FILE.npz", help="styles, as an array `ws`")
     parser.add_argument(
         "--truncation",
@@ -100,48 +106,9 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--set",
-        type=_assignment,
+        type=values.assignment,
         action="append",
         default=[],
         metavar="NAME=VALUE",
         help="a slider; -1 to 1 is its useful range",
     )
-
-
-def _assignment(text: str) -> tuple[str, float]:
-    name, _, value = text.rpartition("=")
-    try:
-        if name.strip():
-            return name.strip(), float(value)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not like smile=0.5")
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like 512x512")
-    return int(match[1]), int(match[2])
-
-
-def _whole(text: str, low: int, high: int) -> int:
-    if not (text.strip().isdecimal() and low <= int(text) <= high):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
-    return int(text)
-
-
-def _count(text: str) -> int:
-    return _whole(text, 1, 10_000)
-
-
-def _seed(text: str) -> int:
-    return _whole(text, 0, limits.MAX_SEED)
-
-
-def _minutes(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of minutes")

@@ -31,7 +31,9 @@ def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line now and then."""
     console = rich.console.Console(stderr=True)
     logged_at = time.monotonic()
-    with rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with rich.progress.Progress(
+        console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task("", total=1)
 
         def report(fraction: float, stage: str) -> None:

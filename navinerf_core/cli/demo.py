@@ -35,7 +35,9 @@ def run(args: Namespace) -> None:
                 assert isinstance(model, Description)
                 _slider_sheet(client, model, sheet, portion(progress, 0.05, 0.5))
                 _turntable(client, model, turntable, portion(progress, 0.5, 0.85))
-                job = client.send(ExtractMesh(Subject(_MODEL, sliders={"smile": 0.8}), path=str(mesh)))
+                job = client.send(
+                    ExtractMesh(Subject(_MODEL, sliders={"smile": 0.8}), path=str(mesh))
+                )
                 client.wait(job, lambda now: progress(0.85 + 0.15 * now.fraction, now.stage))
     except ServerError as error:
         raise InputError(str(error)) from error
@@ -51,7 +53,7 @@ def _picture(client: Client, subject: Subject, camera: Camera) -> NDArray[np.uin
 
 
 def _slider_sheet(client: Client, model: Description, path: Path, progress: Progress) -> None:
-    camera = framing(model.bounds, 15, size=(208, 256))
+    camera = framing(model.bounds, 15, size=(256, 256))
     rows = []
     for index, name in enumerate(model.sliders):
         progress(index / len(model.sliders), "Drawing the sliders")

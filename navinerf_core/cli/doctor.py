@@ -30,7 +30,9 @@ def run(args: Namespace) -> None:
     device = pick_device(args.device)
     print(f"device    {device_name(device)}, {torch.get_num_threads()} threads")
     if not torch.cuda.is_available() and shutil.which("nvidia-smi"):
-        print("          An NVIDIA driver is here, but PyTorch sees no GPU. Install its CUDA build.")
+        print(
+            "          An NVIDIA driver is here, but PyTorch sees no GPU. Install its CUDA build."
+        )
 
     model = model_file.load("heads", device)
     print(f"model     heads, {len(model.sliders)} sliders")
@@ -40,7 +42,9 @@ def run(args: Namespace) -> None:
     reference = integrate(field, rays).alpha.cpu().numpy()
     try:
         with private_server(sys.executable, args.device) as (client, _):
-            served = client.call(Preview("doctor", Subject("heads"), view_of(camera))).arrays["rgba"]
+            served = client.call(Preview("doctor", Subject("heads"), view_of(camera))).arrays[
+                "rgba"
+            ]
     except ServerError as error:
         raise InputError(str(error)) from error
     if not reference.any() or np.abs(served[..., 3] / 255 - reference).mean() > 0.02:

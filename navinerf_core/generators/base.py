@@ -24,8 +24,8 @@ class Generator(Protocol):
     def map(self, latents: Tensor) -> Tensor:
         """[..., style_size] to [..., style_size], differentiably."""
 
-    def field(self, styles: Tensor, draft: bool = False) -> Field:
-        """For styles [layers, style_size]. A draft may use lower precision."""
+    def field(self, styles: Tensor) -> Field:
+        """For styles [layers, style_size]."""
 
     def query(self, styles: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Signed distance [B, N] and sRGB [B, N, 3] at points [B, N, 3], for styles [B, layers, _].

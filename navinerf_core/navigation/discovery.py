@@ -17,7 +17,7 @@ from .probes import spread
 
 _TAIL = 0.01  # share of subjects that lie beyond each end of a slider's range
 _SHEET_ROWS = ((0, 0), (1, 25), (2, -50))  # seed and azimuth
-_SHEET_PX = (208, 256)
+_SHEET_PX = (256, 256)
 
 
 def discover(
@@ -66,6 +66,6 @@ def save_contact_sheets(model: Model, folder: Path, progress: Progress = silent)
         for seed, azimuth in _SHEET_ROWS:
             camera = framing(generator.bounds, azimuth, size=_SHEET_PX)
             edits = [model.edit(model.sample(seed), {slider.name: step}) for step in STEPS]
-            fields = [generator.field(styles, draft=True) for styles in edits]
+            fields = [generator.field(styles) for styles in edits]
             rows.append((f"seed {seed}", [render(field, camera).rgba8() for field in fields]))
         save_sheet(rows, [f"{step:+g}" for step in STEPS], folder / f"{slider.name}.png")

@@ -50,7 +50,9 @@ class Navigator:
         self.inner = InnerBranch(axes, generator.layer_count).to(device)
         self.decoder = ShiftDecoder(len(rays.start), len(axes)).to(device)
         branches = [*self.outer.parameters(), *self.inner.parameters()]
-        self._optimiser = torch.optim.Adam([{"params": self.decoder.parameters()}, {"params": branches}])
+        self._optimiser = torch.optim.Adam(
+            [{"params": self.decoder.parameters()}, {"params": branches}]
+        )
 
     def readers(self) -> Tensor:
         """[K, style_size]: each reads how far a style lies along one direction, and no other."""
@@ -74,7 +76,9 @@ class Navigator:
         count = len(self.inner.mix)
         subjects = torch.randint(_SUBJECTS, (_BATCH,), device=device)
         index = torch.randperm(count * _BATCH, device=device)[:_BATCH] % count
-        amount = (0.4 + torch.rand(_BATCH, device=device)) * torch.randn(_BATCH, device=device).sign()
+        amount = (0.4 + torch.rand(_BATCH, device=device)) * torch.randn(
+            _BATCH, device=device
+        ).sign()
 
         styles = self.probes.styles[subjects]
         outer = generator.map(self.outer(self._latents[subjects], index, amount))

@@ -35,7 +35,9 @@ class Probes:
         for layered in spread(generator, styles):
             seen = generator.field(layered).trace(Rays(*(part[:, None] for part in rays)))
             t = seen.t[:, 0]
-            around = torch.cat([rays.origins + (t + d)[:, None] * rays.directions for d in (-nudge, nudge)])
+            around = torch.cat(
+                [rays.origins + (t + d)[:, None] * rays.directions for d in (-nudge, nudge)]
+            )
             before, after = generator.query(layered[None], around[None])[0].view(2, -1)
             slope = (before - after) / (2 * nudge)
             hits.append((seen.alpha[:, 0] > 0.5) & (slope > 0.3))
@@ -56,7 +58,9 @@ class Probes:
         return self._pixels(colour, t, self.hit[subjects])
 
     @torch.no_grad()
-    def volume_rendered(self, subject: int, styles: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def volume_rendered(
+        self, subject: int, styles: Tensor, pixels: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """What `picture` stands in for, at some pixels: values [N, 4], and where both have one."""
         seen = self.generator.field(styles).trace(Rays(*(part[pixels, None] for part in self.rays)))
         hit = self.hit[subject, pixels] & (seen.alpha[:, 0] > 0.5)

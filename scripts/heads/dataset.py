@@ -1,6 +1,5 @@
 """Writes a family of random heads in the layout that `navinerf train-generator` reads."""
 
-import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -17,6 +16,7 @@ from .sculpt import Head, Sculptor
 
 # Each purpose draws its heads from its own random stream, so none meets another's.
 TRAINING, HELD_OUT, PROBE = range(3)
+SIDE_PX = 144
 
 _sculptor = cache(Sculptor)
 
@@ -50,21 +50,13 @@ def write_head(source: Path, out: Path, stream: int, side_px: int, index: int) -
     return head
 
 
-def _write_training_head(source: Path, out: Path, side_px: int, index: int) -> None:
-    write_head(source, out, TRAINING, side_px, index)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, help="a clone of ICT-FaceKit")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--count", type=int, default=1600)
-    parser.add_argument("--side", type=int, default=144, help="picture size in pixels")
-    args = parser.parse_args()
-    write = partial(_write_training_head, args.source, args.out, args.side)
+def write_training_set(source: Path, out: Path, count: int = 1600) -> None:
+    """Heads that are already there are left as they are."""
+    missing = [i for i in range(count) if not (out / f"{i:05d}" / "transforms.json").exists()]
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
-        list(track(pool.map(write, range(args.count)), "Rendering heads", total=args.count))
+        written = pool.map(partial(_write_training_head, source, out), missing)
+        list(track(written, "Rendering heads", total=len(missing)))
 
 
-if __name__ == "__main__":
-    main()
+def _write_training_head(source: Path, out: Path, index: int) -> None:
+    write_head(source, out, TRAINING, SIDE_PX, index)

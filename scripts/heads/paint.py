@@ -36,7 +36,9 @@ def skin(factors: Factors, rest: Values, normals: Values, irradiance: Values) ->
     albedo *= 1 + mottle[:, None] * (0.7, 1.2, 1.3)
 
     lips = ramp(regions.inside_lips_cm(rest), -0.07, 0.09)
-    lip_tone = _mix(tone * (0.82, 0.47, 0.52), (0.42, 0.018, 0.045), np.array([factors["lip_colour"]]))
+    lip_tone = _mix(
+        tone * (0.82, 0.47, 0.52), (0.42, 0.018, 0.045), np.array([factors["lip_colour"]])
+    )
     albedo = _mix(albedo, lip_tone * (1 + 0.05 * noise(x / 0.16, y / 1.2))[:, None], lips)
 
     from_eye, upper = regions.outside_eye_cm(rest)
@@ -83,7 +85,11 @@ def eyeball(factors: Factors, outward: Values, irradiance: Values) -> Values:
     albedo = _mix(albedo, iris, ramp(radius, 0.395, 0.355))
     albedo = _mix(albedo, (0.003, 0.003, 0.004), ramp(radius, 0.15, 0.12))
     glint = ramp(np.hypot(outward[:, 0] + 0.11, outward[:, 1] - 0.1), 0.075, 0.04)
-    return _mix(albedo * (0.07 + 0.85 * irradiance) * ramp(outward[:, 1:2], 1.0, -0.15), (0.95, 0.95, 0.95), 0.9 * glint)
+    return _mix(
+        albedo * (0.07 + 0.85 * irradiance) * ramp(outward[:, 1:2], 1.0, -0.15),
+        (0.95, 0.95, 0.95),
+        0.9 * glint,
+    )
 
 
 def teeth(rest: Values, normals: Values, irradiance: Values) -> Values:

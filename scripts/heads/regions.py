@@ -55,7 +55,9 @@ def locks(rest: Values) -> Values:
 
 def beard(rest: Values) -> Values:
     x, y, z = np.abs(rest[:, 0]), rest[:, 1], rest[:, 2]
-    top = np.interp(x, [0, 1.2, 2.6, 3.6, 5.5, 6.7, 7.4], [-1.55, -1.45, -2.1, -2.6, -1.5, 0.6, 2.4])
+    top = np.interp(
+        x, [0, 1.2, 2.6, 3.6, 5.5, 6.7, 7.4], [-1.55, -1.45, -2.1, -2.6, -1.5, 0.6, 2.4]
+    )
     back = np.interp(y, [-9.5, -7.5, -4.5, -1.0, 2.0], [5.2, 3.6, 2.4, 2.9, 2.9])
     soft = 0.25 + 0.5 * ramp(x, 2.0, 4.0)
     mask = ramp(top - y, -soft, soft) * ramp(z - back, -0.7, 0.9) * ramp(y, -10.4, -8.8)
@@ -65,7 +67,9 @@ def beard(rest: Values) -> Values:
 
 def inside_lips_cm(rest: Values) -> Values:
     x, y, z = np.abs(rest[:, 0]), rest[:, 1], rest[:, 2]
-    upper = np.interp(x, [0, 0.3, 0.6, 1.1, 1.7, 2.5, 4], [-2.56, -2.48, -2.42, -2.54, -2.85, -3.47, -5])
+    upper = np.interp(
+        x, [0, 0.3, 0.6, 1.1, 1.7, 2.5, 4], [-2.56, -2.48, -2.42, -2.54, -2.85, -3.47, -5]
+    )
     lower = np.interp(x, [0, 0.6, 1.1, 1.8, 2.5, 4], [-4.38, -4.36, -4.27, -4.0, -3.53, -2])
     return np.minimum(np.minimum(upper - y, y - lower), z - 8.0)
 

@@ -108,7 +108,7 @@ class Sculptor:
         volume = 0.25 + factors["hair_volume"]
         thickness = 0.2 + volume * (0.65 + 0.85 * on_top + 0.9 * quiff)
         thickness += (0.06 + 0.14 * volume) * self._locks
-        rise = 1 - np.exp(-np.maximum(inside, 0) ** 1.3 / 1.6)
+        rise = 1 - np.exp(-(np.maximum(inside, 0) ** 1.3) / 1.6)
         off_ears = 1 - ramp(regions.blob(rest, (8.6, 1.0, 0.2), (1.7, 3.4, 2.4)), 0.15, 0.45)
         return self._blur @ (thickness * rise * off_ears * self._skin)
 

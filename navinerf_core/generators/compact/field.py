@@ -15,7 +15,8 @@ from .network import Synthesis
 
 SOFTNESS = 2e-4
 _THRESHOLD_DEPTH = 0.02
-_POINTS_AT_ONCE_ON_CPU = 4096  # keeps a layer's activations in cache
+_POINTS_AT_ONCE_ON_CPU = 2048  # keeps a layer's activations in cache
+_CONE_STEPS = 26
 _MAX_STEPS = 160
 _OVERSHOOT = 0.0015  # steps aim this far under the surface, so that they cross it
 _LONGEST_GUESS = 0.012  # how far a step may go past the distance known to be empty
@@ -23,13 +24,13 @@ _TOO_DEEP = -0.005  # a step that lands deeper is retried, as the surface would 
 
 
 class CompactField:
-    def __init__(self, synthesis: Synthesis, styles: Tensor, dtype: torch.dtype) -> None:
+    def __init__(self, synthesis: Synthesis, styles: Tensor) -> None:
         box = synthesis.architecture
         self._net, self._radius = synthesis, box.radius
         self.bounds = np.array(box.bounds)
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
-        self._weights = synthesis.weights(styles[None], dtype)
+        self._weights = synthesis.weights(styles[None])
         self._batch = _POINTS_AT_ONCE_ON_CPU if self.device.type == "cpu" else 1 << 20
 
     def level(self, threshold: float) -> float:
@@ -48,7 +49,9 @@ class CompactField:
         origins, directions = self._unit(rays.origins), rays.directions / norms[..., None]
         start, end = rays.start * scale, rays.end * scale
         start = torch.maximum(start, self._clear_until(Rays(origins, directions, start, end)))
-        alpha, t = self._march(Rays(*(part.flatten(0, 1) for part in (origins, directions, start, end))))
+        alpha, t = self._march(
+            Rays(*(part.flatten(0, 1) for part in (origins, directions, start, end)))
+        )
         alpha, t = alpha.view_as(start), t.view_as(start)
         colour, met = torch.zeros_like(origins), alpha > 1e-3
         colour[met] = self._colour((origins + t[..., None] * directions)[met])
@@ -63,12 +66,14 @@ class CompactField:
         t = torch.where(crosses, rays.start, torch.inf).amin(1)
         end = torch.where(crosses, rays.end, -torch.inf).amax(1)
         live = (t < end).nonzero()[:, 0]
-        while len(live):
+        for _ in range(_CONE_STEPS):
             at = t[live]
             distance = self._distance(origin[live] + at[:, None] * direction[live])
             room = 0.9 * distance - width[live] - spread[live] * at
             t[live] = at = at + room.clamp(min=0)
-            live = live[(room > 0.008) & (at < end[live])]
+            live = live[(room > 0.006) & (at < end[live])]
+            if not len(live):
+                break
         return t[:, None]
 
     def _march(self, rays: Rays) -> tuple[Tensor, Tensor]:
@@ -77,7 +82,7 @@ class CompactField:
         live = (rays.start < rays.end).nonzero()[:, 0]
         origins, directions, t, end = (part[live] for part in rays)
         distance = self._distance(origins + t[:, None] * directions)
-        step = distance.clamp(min=0) + _OVERSHOOT
+        step = _next_step(distance, torch.full_like(t, 0.7))
         alpha, heaviest, place = torch.zeros(3, len(live), device=self.device)
         offset = -math.log(SOFTNESS)
         for _ in range(_MAX_STEPS):
@@ -85,13 +90,14 @@ class CompactField:
             ahead = self._distance(origins + (t + step)[:, None] * directions)
             slope = (distance - ahead) / step
             retry = (ahead < _TOO_DEEP) & (distance > 0) & (step > 4 * _OVERSHOOT)
-            opacity, fraction = segment(offset - distance / SOFTNESS, offset - ahead / SOFTNESS, step)
+            opacity, fraction = segment(
+                offset - distance / SOFTNESS, offset - ahead / SOFTNESS, step
+            )
             weight = torch.where(retry, 0, opacity * (1 - alpha))
             place = torch.where(weight > heaviest, t + fraction * step, place)
             alpha, heaviest = alpha + weight, torch.maximum(heaviest, weight)
             t, distance = torch.where(retry, t, t + step), torch.where(retry, distance, ahead)
-            clear = distance.clamp(min=0)
-            step = torch.minimum((clear + _OVERSHOOT) / slope.clamp(min=0.2), clear + _LONGEST_GUESS)
+            step = _next_step(distance, slope)
 
             alphas[live], places[live] = alpha, place
             going = ((alpha < 0.999) & (t < end - 1e-6)).nonzero()[:, 0]
@@ -116,3 +122,9 @@ class CompactField:
         batches = points[None].split(self._batch, 1)
         colours = [net.colour(weights, *net.template(weights, p))[0] for p in batches]
         return torch.cat(colours).clamp(0, 1)
+
+
+def _next_step(distance: Tensor, slope: Tensor) -> Tensor:
+    """To just under the surface, if the distance goes on falling at `slope`."""
+    clear = distance.clamp(min=0)
+    return torch.minimum((clear + _OVERSHOOT) / slope.clamp(min=0.1), clear + _LONGEST_GUESS)

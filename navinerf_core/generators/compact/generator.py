@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...devices import fast_dtype
 from .field import CompactField
 from .mapping import Mapping
 from .network import Architecture, Synthesis
@@ -37,14 +36,15 @@ class CompactGenerator(nn.Module):
     def map(self, latents: Tensor) -> Tensor:
         return self.mapping.forward(latents)
 
-    def field(self, styles: Tensor, draft: bool = False) -> CompactField:
-        dtype = fast_dtype(self.device) if draft else torch.float32
-        return CompactField(self.synthesis, styles, dtype)
+    def field(self, styles: Tensor) -> CompactField:
+        return CompactField(self.synthesis, styles)
 
     def query(self, styles: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         net, box = self.synthesis, self.synthesis.architecture
         weights = net.weights(styles)
-        warped, features = net.template(weights, (points - points.new_tensor(box.centre)) / box.radius)
+        warped, features = net.template(
+            weights, (points - points.new_tensor(box.centre)) / box.radius
+        )
         return net.distance(weights, features) * box.radius, net.colour(weights, warped, features)
 
     def settings(self) -> dict[str, Any]:

@@ -109,6 +109,20 @@ class Synthesis(nn.Module):
         self.layers = nn.ModuleList(layers)
         self._warp, self._shape, self._colour = spans
 
+    @torch.no_grad()
+    def restyled(self, lift: Tensor) -> "Synthesis":
+        """A copy whose style s does what `s @ lift` does here."""
+        size, old_size = lift.shape
+        state = self.state_dict()
+        for index in range(len(self.layers)):
+            curves, affine = f"layers.{index}.curves", f"layers.{index}.affine"
+            state[curves] = torch.cat([state[curves][:1], lift @ state[curves][1:]])
+            state[affine] = torch.cat([lift @ state[affine][:old_size], state[affine][old_size:]])
+            state[affine] *= (size / old_size) ** 0.5
+        copy = Synthesis(self.architecture.model_copy(update={"style_size": size}))
+        copy.load_state_dict(state)
+        return copy.to(lift.device)
+
     def weights(self, styles: Tensor, dtype: torch.dtype = torch.float32) -> Weights:
         """Apply styles [B, layers, style_size] once, for any number of points."""
         styled = (layer(style) for layer, style in zip(self.layers, styles.unbind(1), strict=True))

@@ -28,7 +28,9 @@ class Objective:
         surface, cells = self._hard_points(objects)
         volume = _window(self._volume, objects, self._points // 4) / FIXED_ONE
         push = _SHELL * torch.randn_like(surface[..., 0]) * torch.rand_like(surface[..., 0])
-        points = torch.cat([surface[..., :3] + push[..., None] * surface[..., 3:6], volume[..., :3]], 1)
+        points = torch.cat(
+            [surface[..., :3] + push[..., None] * surface[..., 3:6], volume[..., :3]], 1
+        )
         target = torch.cat([push, volume[..., 3]], 1)
 
         net, near = self._synthesis, slice(self._points)
@@ -36,7 +38,9 @@ class Objective:
         warped, features = net.template(weights, points)
         colour = net.colour(weights, warped[:, near], features[:, near])
         distance = net.distance(weights, features)
-        colour_error = smooth_l1_loss(colour, surface[..., 6:], reduction="none", beta=0.02).mean(-1)
+        colour_error = smooth_l1_loss(colour, surface[..., 6:], reduction="none", beta=0.02).mean(
+            -1
+        )
         distance_error = smooth_l1_loss(distance, target, reduction="none", beta=0.001)
         distance_error = distance_error * _DISTANCE_WEIGHT / (1 + target.abs() / 0.01)
 

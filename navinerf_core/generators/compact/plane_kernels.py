@@ -23,7 +23,36 @@ def _cell(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
 
 
-# Numba does not vectorise a loop this short, so the two cell operations are written as vectors.
+def _spread(builder: Any, number: Any) -> Any:
+    vector = ir.Constant(_VECTOR, None)
+    for lane in range(CHANNELS):
+        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+    return vector
+
+
+# Numba does not vectorise a loop this short, so the operations on cells are written as vectors.
+@intrinsic
+def _blend(_: Any, target: Any, i: Any, source: Any, j: Any, stride: Any, u: Any, v: Any) -> Any:
+    """target's cell i = source's cell j, u of the way to j + 1 and v of the way to j + stride"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def lerp(a: Any, b: Any, way: Any) -> Any:
+            return builder.fadd(a, builder.fmul(builder.fsub(b, a), _spread(builder, way)))
+
+        def row(first: Any) -> Any:
+            cells = (first, builder.add(first, first.type(1)))
+            a, b = (
+                builder.load(_cell(context, builder, source, args[2], c), align=4) for c in cells
+            )
+            return lerp(a, b, args[5])
+
+        value = lerp(row(args[3]), row(builder.add(args[3], args[4])), args[6])
+        builder.store(value, _cell(context, builder, target, args[0], args[1]), align=4)
+
+    index, number = types.intp, types.float32
+    return types.void(target, index, source, index, index, number, number), emit
+
+
 @intrinsic
 def _add_scaled(_: Any, target: Any, i: Any, source: Any, j: Any, weight: Any) -> Any:
     """target's cell i += weight * source's cell j"""
@@ -31,10 +60,8 @@ def _add_scaled(_: Any, target: Any, i: Any, source: Any, j: Any, weight: Any) -
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         into = _cell(context, builder, target, args[0], args[1])
         value = builder.load(_cell(context, builder, source, args[2], args[3]), align=4)
-        spread = ir.Constant(_VECTOR, None)
-        for lane in range(CHANNELS):
-            spread = builder.insert_element(spread, args[4], ir.IntType(32)(lane))
-        total = builder.fadd(builder.load(into, align=4), builder.fmul(spread, value))
+        scaled = builder.fmul(_spread(builder, args[4]), value)
+        total = builder.fadd(builder.load(into, align=4), scaled)
         builder.store(total, into, align=4)
 
     return types.void(target, types.intp, source, types.intp, types.float32), emit
@@ -72,19 +99,14 @@ def _locate(coordinate: float, size: int) -> tuple[int, np.float32, np.float32]:
 
 @njit(cache=True, nogil=True)
 def sample(table: Floats, layout: NDArray[np.int64], points: Floats, features: Floats) -> None:
-    """Add each plane's value at points [N, 3] to features [N, planes * 8]."""
-    one = np.float32(1)
+    """Write each plane's value at points [N, 3] to features [N, planes * 8]."""
     for point in range(len(points)):
         for plane in range(len(layout)):
             columns = layout[plane, 3]
             column, u, _ = _locate(points[point, layout[plane, 1]], columns)
             row, v, _ = _locate(points[point, layout[plane, 2]], layout[plane, 4])
             cell = layout[plane, 0] + row * columns + column
-            slot = point * len(layout) + plane
-            _add_scaled(features, slot, table, cell, (one - u) * (one - v))
-            _add_scaled(features, slot, table, cell + 1, u * (one - v))
-            _add_scaled(features, slot, table, cell + columns, (one - u) * v)
-            _add_scaled(features, slot, table, cell + columns + 1, u * v)
+            _blend(features, point * len(layout) + plane, table, cell, columns, u, v)
 
 
 @njit(cache=True, nogil=True)

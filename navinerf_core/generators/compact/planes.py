@@ -65,7 +65,7 @@ class _Lookup(torch.autograd.Function):
     def forward(ctx: Any, table: Tensor, points: Tensor, layout: Any) -> Tensor:
         ctx.save_for_backward(table, points)
         ctx.layout = layout
-        features = torch.zeros(len(points), len(layout) * CHANNELS)
+        features = torch.empty(len(points), len(layout) * CHANNELS)
         plane_kernels.sample(table.numpy(), layout, points.numpy(), features.numpy())
         return features
 

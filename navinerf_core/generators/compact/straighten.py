@@ -1,8 +1,8 @@
-"""Finds the code's redundant dimensions, so that training can go on without them.
+"""Finds how many ways a family really varies, so that training can go on with just those.
 
 Given spare room, codes bend: a trait such as skin tone takes one dimension for itself and another
 for its square. Styles then lie on a curved sheet, which straight sliders and independent sampling
-both leave. A bend shows as a direction that is a quadratic function of the other directions.
+both leave.
 """
 
 import torch
@@ -10,57 +10,37 @@ from torch import Tensor
 
 from ...independence import whitening
 
-_PREDICTABLE = 0.5  # share of a direction's variance that the others must explain
-_STEPS = 60
+# Whitened steps spread every real trait about equally; what is far narrower is noise.
+_NARROWEST = 0.35
 
 
 def straighten(codes: Tensor) -> Tensor:
-    """Whitened codes [N, K] without the bends of `codes` [N, D]."""
-    white = codes - codes.mean(0)
-    white = white @ whitening(white)
-    while white.shape[1] > 1:
-        direction, explained = _most_predictable(white)
-        print(white.shape[1], explained)
-        if explained < _PREDICTABLE:
+    """Whitened codes [N, K] without the bends and the noise of `codes` [N, D].
+
+    Each round keeps the widest direction that is no quadratic function of those already kept.
+    """
+    codes = codes - codes.mean(0)
+    unexplained, kept, widest = codes, codes[:, :0], 0.0
+    while kept.shape[1] < min(codes.shape[1], len(codes) - 1):
+        variances, axes = torch.linalg.eigh(unexplained.T.cov())
+        widest = max(widest, float(variances[-1]))
+        if variances[-1] < _NARROWEST**2 * widest:
             break
-        white = white @ _complement(direction)
-    return white
+        kept = torch.cat([kept, codes @ axes[:, -1:]], 1)
+        kept = kept @ whitening(kept)
+        unexplained = _residual(codes - kept @ (kept.T @ codes) / (len(codes) - 1), kept)
+    return kept
 
 
-def _complement(direction: Tensor) -> Tensor:
-    return torch.linalg.svd(direction[None]).Vh[1:].T
-
-
-def _products(values: Tensor) -> Tensor:
-    rows, columns = torch.triu_indices(values.shape[1], values.shape[1])
-    products = values[:, rows] * values[:, columns]
-    return products - products.mean(0)
-
-
-def _ridge(features: Tensor, targets: Tensor) -> Tensor:
-    gram = features.T @ features + 0.01 * len(features) * torch.eye(features.shape[1])
-    return torch.linalg.solve(gram, features.T @ targets)
-
-
-def _most_predictable(white: Tensor) -> tuple[Tensor, float]:
-    products = _products(white)
-    fitted = products @ _ridge(products, white)
-    starts = torch.linalg.eigh(fitted.T @ fitted).eigenvectors.T[-4:]
-    found = [_refine(white, start) for start in starts]
-    return max(found, key=lambda pair: pair[1])
-
-
-def _refine(white: Tensor, start: Tensor) -> tuple[Tensor, float]:
-    raw = start.clone().requires_grad_()
-    optimiser = torch.optim.Adam([raw], 0.04)
-    for step in range(_STEPS):
-        optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / _STEPS)
-        direction = raw / raw.norm()
-        along = white @ direction
-        products = _products(white - along[:, None] * direction)
-        error = (along - products @ _ridge(products.detach(), along.detach())).square().mean()
-        optimiser.zero_grad()
-        error.backward()
-        optimiser.step()
-    freedom = 1 - products.shape[1] / len(white)
-    return direction.detach(), 1 - float(error) / freedom
+def _residual(targets: Tensor, white: Tensor) -> Tensor:
+    """What a quadratic in `white` leaves of `targets`, allowing for what it fits by chance."""
+    rows, columns = torch.triu_indices(white.shape[1], white.shape[1])
+    products = white[:, rows] * white[:, columns]
+    terms = torch.cat([white, products - products.mean(0)], 1)
+    count, size = terms.shape
+    if size > count / 2:  # too few objects to tell a bend from chance
+        return targets
+    gram = terms.T @ terms + 0.01 * count * torch.eye(size)
+    return (targets - terms @ torch.linalg.solve(gram, terms.T @ targets)) / (
+        1 - size / count
+    ) ** 0.5

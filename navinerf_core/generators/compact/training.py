@@ -13,7 +13,7 @@ from ...files import atomic
 from ...progress import Progress, portion, silent
 from .generator import CompactGenerator
 from .mapping import Mapping
-from .network import Architecture, Synthesis
+from .network import Architecture
 from .samples import architecture_for, collect
 from .trainer import Trainer
 from .views import object_folders
@@ -29,26 +29,26 @@ def train(
     fingerprint = _fingerprint(folders)
     saved = _read_checkpoint(checkpoint, fingerprint) if checkpoint.exists() else None
     if saved:
-        architecture = Architecture.model_validate(saved["architecture"])
+        architecture = Architecture.model_validate(saved["trainer"]["architecture"])
     else:
         architecture = architecture_for(folders, portion(progress, 0, 0.02))
     pools = collect(folders, architecture, portion(progress, 0.02, 0.05))
     torch.manual_seed(0)
-    trainer = Trainer(Synthesis(architecture).to(device), pools)
+    trainer = Trainer(architecture, pools, device)
     if saved:
         trainer.load_state_dict(saved["trainer"])
+    else:
+        trainer.step(0)  # compiles the kernels, off the clock
 
     def save() -> None:
         state = {
             "fingerprint": fingerprint,
-            "architecture": trainer.synthesis.architecture.model_dump(),
             "seconds": time.monotonic() - began,
             "trainer": trainer.state_dict(),
         }
         with atomic(checkpoint) as draft:
             torch.save(state, draft)
 
-    trainer.step(1.0)  # compiles the kernels, off the clock and at next to no learning rate
     saved_at = time.monotonic()
     began = saved_at - (saved["seconds"] if saved else 0)
     try:

@@ -1,0 +1,72 @@
+import os
+import sys
+import time
+from contextlib import closing
+
+import pytest
+import torch
+from hypothesis import settings
+
+from addon.wire import addresses, launch
+from navinerf_core import model_file
+from scripts.build_extension import build
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test meets the user's own servers, or changes which Python the add-on remembers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAVINERF_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("NAVINERF_PYTHON", sys.executable)
+        yield
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skips a test whose outside program or data is missing. In CI that is a failure."""
+
+    def check(present, reason):
+        if not present:
+            (pytest.fail if os.environ.get("NAVINERF_NO_SKIPS") else pytest.skip)(reason)
+        return present
+
+    return check
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def heads():
+    return model_file.load("heads")
+
+
+@pytest.fixture(scope="session")
+def server(own_home):
+    """A real server process, announced as a user's would be."""
+    process = launch.ServerProcess(sys.executable, addresses.shared_folder())
+    while not (client := launch.connect(addresses.shared_folder())):
+        process.check_starting()
+        time.sleep(0.05)
+    client.close()
+    yield addresses.announced(addresses.shared_folder())[0]
+    process.release()
+    assert process.process.wait(30) == 0
+
+
+@pytest.fixture
+def client(server):
+    with closing(launch.connect(addresses.shared_folder())) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def extension_zip(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("dist"))
