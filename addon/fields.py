@@ -28,9 +28,8 @@ def model_path(model: str, library: Any = None) -> str:
 
 def subject_of(obj: Any, depsgraph: Any) -> Subject:
     """Read from the evaluated object, where keyframes and drivers have had their say."""
+    _check_version(obj)
     settings = obj.evaluated_get(depsgraph).navinerf
-    if settings.format_version > FORMAT_VERSION:
-        raise UserError(f"{obj.name} was made with a newer NaviNeRF. Update the add-on.")
     return Subject(
         model_path(settings.model, obj.library),
         settings.seed,
@@ -82,10 +81,16 @@ def add_model(model: str, location: Any) -> Task:
 
 def reload_model(session_uid: int) -> Task:
     obj = find_again(session_uid)
+    _check_version(obj)
     description = (yield Step(Describe(model_path(obj.navinerf.model, obj.library)))).reply
     assert isinstance(description, Description)
     _adopt(find_again(session_uid), description)
     return f"The model has {len(description.sliders)} sliders"
+
+
+def _check_version(obj: Any) -> None:
+    if obj.navinerf.format_version > FORMAT_VERSION:
+        raise UserError(f"{obj.name} was made with a newer NaviNeRF. Update the add-on.")
 
 
 def _adopt(obj: Any, description: Description) -> None:

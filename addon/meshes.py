@@ -33,7 +33,7 @@ def make_mesh(request: ExtractMesh, session_uid: int) -> Task:
     context: Any = bpy.context
     source = fields.find_again(session_uid)
     name = f"{source.name} Mesh"
-    obj = bpy.data.objects.new(name, _mesh(name, arrays))
+    obj: Any = bpy.data.objects.new(name, _mesh(name, arrays))
     world_from_model = source.matrix_world.copy()
     obj.matrix_basis = world_from_model
     # An object's own transform cannot hold the shear that a scaled parent gives; its vertices can.
@@ -66,7 +66,7 @@ def _mesh(name: str, arrays: Arrays) -> Any:
 
 def _material() -> Any:
     for existing in bpy.data.materials:
-        if _MARK in existing:
+        if existing.get(_MARK):
             return existing
     material: Any = bpy.data.materials.new("NaviNeRF")
     material[_MARK] = True

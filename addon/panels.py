@@ -13,6 +13,7 @@ _CHARACTER_PX = 7
 
 
 class _Sidebar(bpy.types.Panel):
+    layout: Any
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "NaviNeRF"

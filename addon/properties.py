@@ -16,7 +16,7 @@ from bpy.props import (
 
 FORMAT_VERSION = 1
 
-_OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
+_OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 # From 4.5, Blender warns about a "//" path in a property that does not declare it.
 _PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
@@ -72,7 +72,7 @@ class FieldSettings(bpy.types.PropertyGroup):
     )
     threshold: FloatProperty(
         name="Threshold",
-        description="0 is the surface you see; more keeps only denser matter, less takes in thinner",
+        description="0 is the surface you see; more keeps only denser matter, less adds thinner",
         min=-5,
         max=5,
         soft_min=-1,

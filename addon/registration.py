@@ -1,17 +1,18 @@
 """Everything that the add-on adds to Blender, and takes away again."""
 
+from typing import Any
+
 import bpy
 
 from . import operators, panels, properties, viewport
 from .link import link
 
-_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
-)
+_CLASSES: tuple[Any, ...] = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
 
 
 def register() -> None:
-    _register_classes()
+    for kind in _CLASSES:
+        bpy.utils.register_class(kind)
     properties.attach()
     bpy.types.VIEW3D_MT_add.append(panels.draw_add_menu)
     if not bpy.app.background:
@@ -23,4 +24,5 @@ def unregister() -> None:
     link.stop()
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
     properties.detach()
-    _unregister_classes()
+    for kind in reversed(_CLASSES):
+        bpy.utils.unregister_class(kind)

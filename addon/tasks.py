@@ -89,7 +89,7 @@ def _client_if_ready() -> Client | None:
 
 
 class TaskOperator(bpy.types.Operator):
-    """Runs `task` beside the UI when the user invoked it, and to its end when a script called it."""
+    """Runs `task` beside the UI if the user invoked it, and to its end if a script called it."""
 
     _timer: Any
 

@@ -91,7 +91,7 @@ class Camera:
             plane = plane / np.maximum(depth, 1e-12)[..., None]
         return plane * (self.fx, -self.fy) + (self.cx, self.cy), depth
 
-    def pixel_centres(self) -> NDArray[np.float64]:
+    def pixel_centres(self) -> NDArray[np.floating]:
         """[height, width, 2]"""
         return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1) + 0.5
 

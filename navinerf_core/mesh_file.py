@@ -1,4 +1,4 @@
-"""Writes a mesh so that it stands upright, in its right colours, under each format's conventions."""
+"""Writes a mesh so that it is upright and in its right colours by each format's conventions."""
 
 from pathlib import Path
 from typing import Any

@@ -77,9 +77,8 @@ def load(model: str | Path, device: torch.device = _CPU) -> Model:
         with safetensors.safe_open(path, "pt") as file:
             description = _describe(path, file.metadata() or {})
             # Copies, so that the file is not left mapped and can be replaced.
-            tensors = {
-                key: file.get_tensor(key).to(torch.float32, copy=True) for key in file.keys()
-            }
+            keys = file.keys()
+            tensors = {key: file.get_tensor(key).to(torch.float32, copy=True) for key in keys}
         return _assemble(description, tensors, device)
     except safetensors.SafetensorError as error:
         raise InputError(_not_a_model(path)) from error

@@ -31,7 +31,7 @@ def save_sheet(
     """Each row is a label and RGBA pictures of one size. Margins that all share are trimmed."""
     font = ImageFont.load_default(18)
     covered = np.max([rgba[..., 3] for _, pictures in rows for rgba in pictures], 0)
-    box = Image.fromarray(covered).getbbox() or (0, 0, *covered.shape[::-1])
+    box = Image.fromarray(covered).getbbox() or (0, 0, covered.shape[1], covered.shape[0])
     width, height = box[2] - box[0] + _GAP_PX, box[3] - box[1] + _GAP_PX
     margin = 24 + round(max(font.getlength(label) for label, _ in rows))
     size = (margin + width * len(headings), _HEADER_PX + height * len(rows))

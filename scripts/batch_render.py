@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from addon import fields, meshes, properties, rig, shots  # noqa: E402
-from addon.tasks import FAILURES, UserError, run_to_end  # noqa: E402
+from addon.tasks import FAILURES, Step, UserError, run_to_end  # noqa: E402
 from addon.wire import addresses, launch  # noqa: E402
 from addon.wire.client import Client  # noqa: E402
 from addon.wire.messages import Subject  # noqa: E402
@@ -66,6 +66,7 @@ def register_properties() -> None:
     for kind in properties.CLASSES:
         bpy.utils.register_class(kind)
     properties.attach()
+    obj: Any
     for obj in list(bpy.data.objects):
         for curve in obj.animation_data.drivers if obj.animation_data else ():
             curve.is_valid = curve.driver.is_valid = True
@@ -87,7 +88,8 @@ def prepare_scene(args: argparse.Namespace, client: Client) -> list[Any]:
     context: Any = bpy.context
     scene, render = context.scene, context.scene.render
     if size := args.size or (None if bpy.data.is_saved else (512, 512)):
-        render.resolution_x, render.resolution_y, render.resolution_percentage = *size, 100
+        render.resolution_x, render.resolution_y = size
+        render.resolution_percentage = 100
         if (render.resolution_x, render.resolution_y) != size:
             raise UserError(f"Blender cannot render at {size[0]}x{size[1]}.")
 
@@ -146,13 +148,11 @@ def run(args: argparse.Namespace) -> None:
             request = meshes.mesh_request(targets[0], subject, str(args.mesh.absolute()))
             print(run_to_end(meshes.export_mesh(request), client))
         task = shots.render_frames(cameras, frames, args.out.absolute(), False, override)
-        print(
-            run_to_end(
-                task,
-                client,
-                lambda step: print(f"Picture {step.index + 1} of {step.count}", flush=True),
-            )
-        )
+        print(run_to_end(task, client, announce))
+
+
+def announce(step: Step) -> None:
+    print(f"Picture {step.index + 1} of {step.count}", flush=True)
 
 
 def main() -> None:

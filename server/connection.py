@@ -92,8 +92,9 @@ class Connection:
             refusal = "The token is wrong or missing."
         elif hello.body.get("protocol") != PROTOCOL_VERSION:
             refusal = (
-                f"The server is version {__version__} and speaks protocol {PROTOCOL_VERSION}, but the "
-                f"client speaks {hello.body.get('protocol')}. Install the same version of both."
+                f"The server is version {__version__} and speaks protocol {PROTOCOL_VERSION}, "
+                f"but the client speaks {hello.body.get('protocol')}. "
+                "Install the same version of both."
             )
         self.trusted = not refusal
         welcome = messages.Welcome(__version__, self._workshop.device_name)

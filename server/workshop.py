@@ -122,7 +122,8 @@ class Workshop:
 
 
 def _camera(view: View) -> Camera:
-    return Camera(**asdict(view) | {"world_from_camera": np.array(view.world_from_camera)})
+    lens = asdict(view)
+    return Camera(np.array(lens.pop("world_from_camera")), **lens)
 
 
 def _absolute(path: str) -> Path:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import time
 from contextlib import closing
@@ -10,6 +11,7 @@ from hypothesis import settings
 from addon.wire import addresses, launch
 from navinerf_core import model_file
 from scripts.build_extension import build
+from scripts.run import environment_python
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -70,3 +72,20 @@ def client(server):
 @pytest.fixture(scope="session")
 def extension_zip(tmp_path_factory):
     return build(tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="session")
+def bpy_python(need):
+    def find(release):
+        python = environment_python(f".venv-bpy-{release}")
+        need(python.exists(), f"there is no bpy {release}; `scripts/run.py test` installs it")
+        return python
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def blender(need):
+    """The Blender program."""
+    program = os.environ.get("NAVINERF_BLENDER") or shutil.which("blender")
+    return need(program, "Blender is neither on the PATH nor named in NAVINERF_BLENDER")

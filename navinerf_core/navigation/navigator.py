@@ -50,9 +50,7 @@ class Navigator:
         self.inner = InnerBranch(axes, generator.layer_count).to(device)
         self.decoder = ShiftDecoder(len(rays.start), len(axes)).to(device)
         branches = [*self.outer.parameters(), *self.inner.parameters()]
-        self._optimiser = torch.optim.Adam(
-            [{"params": self.decoder.parameters()}, {"params": branches}]
-        )
+        self._optimiser = torch.optim.Adam([*self.decoder.parameters(), *branches])
 
     def readers(self) -> Tensor:
         """[K, style_size]: each reads how far a style lies along one direction, and no other."""

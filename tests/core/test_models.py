@@ -74,7 +74,7 @@ def test_other_files_are_named_for_what_they_are(tmp_path, content, cause):
         (lambda about, _: about.update(format_version=99, settings=None), "newer format"),
         (lambda about, _: about.update(kind="hologram"), "unknown kind"),
         (lambda about, _: about["settings"].update(detail_planes=[10**6]), "damaged"),
-        (lambda about, _: about["settings"].update(detail_planes=[1024] * 4), "do not fit"),
+        (lambda about, _: about["settings"].update(detail_planes=[64, 64]), "do not fit"),
         (lambda about, _: about["sliders"].pop(), "sliders do not fit"),
         (lambda _, tensors: tensors["sliders.reader"].fill_(torch.nan), "not finite"),
     ],

@@ -24,8 +24,9 @@ Weights = list[tuple[Tensor, Tensor]]
 """For each layer, a matrix [B, in, out] and a bias [B, 1, out] with the style applied."""
 
 _Point = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+# The limits keep a damaged file from claiming more than about 1 GB.
 _Sizes = Annotated[
-    tuple[Annotated[int, Field(ge=2, le=2048)], ...], Field(min_length=1, max_length=8)
+    tuple[Annotated[int, Field(ge=2, le=1024)], ...], Field(min_length=1, max_length=3)
 ]
 
 

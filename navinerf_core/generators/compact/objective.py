@@ -1,4 +1,4 @@
-"""What training minimises: errors of distance and colour, at points drawn where errors are large."""
+"""What training minimises: errors of distance and colour, sampled most where they are large."""
 
 import torch
 from torch import Tensor

@@ -107,7 +107,7 @@ def _normals(view: View, points: Floats) -> Floats:
         behind = np.roll(ahead, 1, axis)
         jump = np.abs(np.roll(view.depth, -1, axis) - view.depth)
         tangents.append(np.where((jump < np.roll(jump, 1, axis))[..., None], ahead, behind))
-    normals = np.cross(*tangents)
+    normals = np.cross(tangents[0], tangents[1])
     towards_camera = view.camera.world_from_camera[:3, 3] - points
     normals *= np.sign(np.einsum("hwc,hwc->hw", normals, towards_camera))[..., None]
     return normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20)

@@ -1,0 +1,20 @@
+"""Runs tests/in_blender in each release of bpy, on the built zip and against a real server."""
+
+import os
+import subprocess
+
+import pytest
+
+from scripts.run import BLENDERS, ROOT
+
+
+@pytest.mark.parametrize("release", BLENDERS)
+def test_the_extension(release, bpy_python, extension_zip, server, tmp_path):
+    settings = {"NAVINERF_ZIP": str(extension_zip), "BLENDER_USER_RESOURCES": str(tmp_path)}
+    subprocess.run(
+        [bpy_python(release), "-m", "pytest", "-q", f"--basetemp={tmp_path / 'tests'}"],
+        cwd=ROOT / "tests" / "in_blender",
+        env=os.environ | settings,
+        check=True,
+        timeout=900,
+    )

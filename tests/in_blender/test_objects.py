@@ -1,0 +1,119 @@
+import shutil
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from blender import PACKAGE, activate, module, pixels, slider, still
+
+HEADS = Path(__file__).parents[2] / "navinerf_core" / "assets" / "heads.navinerf"
+
+
+def test_seed_truncation_and_sliders_each_change_the_picture_and_reset_undoes_it(head, camera):
+    pictures = [still()]
+    for owner, name, value in (
+        (head.navinerf, "seed", 3),
+        (head.navinerf, "truncation", 0.2),
+        (slider(head, "smile"), "value", 1),
+        (slider(head, "beard"), "value", 1),
+    ):
+        setattr(owner, name, value)
+        pictures.append(still())
+        assert (pictures[-1] != pictures[-2]).any()
+    bpy.ops.navinerf.reset_sliders(index=[s.key for s in head.navinerf.sliders].index("beard"))
+    np.testing.assert_array_equal(still(), pictures[3])
+    bpy.ops.navinerf.reset_sliders()
+    np.testing.assert_array_equal(still(), pictures[2])
+
+
+def test_keyframes_and_drivers_reach_the_frame_range(scene, head, camera):
+    smile, beard = slider(head, "smile"), slider(head, "beard")
+    expected = []
+    for smile.value, beard.value in ((-1, 0), (1, 1)):
+        expected.append(still())
+    for frame, smile.value in ((1, -1), (3, 1)):
+        smile.keyframe_insert("value", frame=frame)
+    beard.driver_add("value").driver.expression = "(frame - 1) / 2"
+    smile.label = "Grin"
+    scene.frame_end, scene.frame_step = 3, 2
+    scene.frame_set(7)
+    bpy.ops.navinerf.render(animation=True)
+    files = sorted(Path(scene.navinerf.folder).iterdir())
+    assert [file.name for file in files] == ["Orbit 00_0001.png", "Orbit 00_0003.png"]
+    np.testing.assert_array_equal([pixels(file) for file in files], expected)
+    assert scene.frame_current == 7
+
+
+def test_a_duplicate_has_its_own_settings_and_hides_what_is_behind_it(head, camera):
+    alone = still()
+    activate(head)
+    bpy.ops.object.duplicate()
+    twin = bpy.context.object
+    twin.navinerf.seed, slider(twin, "smile").value = 5, 1
+    twin.location = (0.1, 0.5, 0)
+    both, solid = still(), alone[..., 3] == 1
+    assert (head.navinerf.seed, slider(head, "smile").value) == (0, 0)
+    np.testing.assert_allclose(both[solid], alone[solid], atol=0.005)
+    assert both[..., 3].sum() > 1.1 * alone[..., 3].sum()
+    twin.hide_render = True
+    np.testing.assert_array_equal(still(), alone)
+    head.scale = (0, 0, 0)
+    assert not still().any()
+
+
+def test_undo_and_redo(head, camera):
+    plain = still()
+    bpy.ops.ed.undo_push()
+    slider(head, "smile").value = 1
+    bpy.ops.ed.undo_push()
+    smiling = still()
+    bpy.ops.ed.undo()
+    np.testing.assert_array_equal(still(), plain)
+    bpy.ops.ed.redo()
+    np.testing.assert_array_equal(still(), smiling)
+    assert (plain != smiling).any()
+
+
+def test_a_saved_scene_opens_whole_after_its_folder_has_moved(head, camera, tmp_path):
+    (tmp_path / "shot é").mkdir()
+    shutil.copy(HEADS, tmp_path / "shot é" / "mine.navinerf")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot é" / "a.blend"))
+    head.navinerf.model, head.navinerf.seed = "//mine.navinerf", 9
+    slider(head, "smile").value, slider(head, "smile").label = 0.6, "Grin"
+    before = still()
+    bpy.ops.wm.save_mainfile()
+    (tmp_path / "shot é").rename(tmp_path / "moved")
+    bpy.ops.preferences.addon_disable(module=PACKAGE)
+    bpy.ops.preferences.addon_enable(module=PACKAGE)
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "a.blend"))
+    assert slider(bpy.data.objects["heads"], "smile").label == "Grin"
+    np.testing.assert_array_equal(still(), before)
+
+
+def test_other_sliders_in_the_model_are_noticed_and_reloading_keeps_the_animation(head, camera):
+    settings = head.navinerf
+    keys = [each.key for each in settings.sliders]
+    settings.slider_set, settings.sliders[1].key = "an older set", "gone"
+    settings.sliders[1].value = settings.sliders[2].value = 1
+    with pytest.raises(RuntimeError, match="Reload Model"):
+        still()
+    bpy.ops.navinerf.reload_model()
+    assert [each.key for each in settings.sliders] == [keys[0], "gone", *keys[2:], keys[1]]
+    assert [each.key for each in settings.sliders if each.retired] == ["gone"]
+    assert settings.sliders[2].value == 1
+    assert still().any()
+
+
+def test_a_bad_model_adds_nothing_and_the_panel_has_the_cause(tmp_path):
+    (tmp_path / "junk.navinerf").write_text("junk")
+    with pytest.raises(RuntimeError, match="not a NaviNeRF model"):
+        bpy.ops.navinerf.add_model(filepath=str(tmp_path / "junk.navinerf"))
+    assert "junk.navinerf" in module("link").link.error
+    assert not bpy.data.objects
+
+
+def test_an_object_from_a_newer_release_is_refused(head, camera):
+    head.navinerf.format_version = 99
+    for attempt in (still, bpy.ops.navinerf.reload_model):
+        with pytest.raises(RuntimeError, match="Update the add-on"):
+            attempt()

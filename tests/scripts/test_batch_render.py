@@ -1,0 +1,121 @@
+"""The headless script, in the Blender program."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from addon.wire import addresses
+from scripts.run import ROOT
+
+SCRIPT = ROOT / "scripts" / "batch_render.py"
+MAKE_SHOT = """
+import bpy
+bpy.ops.extensions.package_install_files(filepath={zip!r}, repo="user_default")
+bpy.ops.wm.save_userpref()
+bpy.ops.navinerf.add_model()
+scene, head = bpy.context.scene, bpy.context.object
+scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 40, 48, 2
+bpy.ops.navinerf.add_orbit_rig(count=2)
+scene.camera = bpy.data.objects["Orbit 00"]
+sliders = {{slider.key: slider for slider in head.navinerf.sliders}}
+for frame, sliders["smile"].value in ((1, -1), (2, 1)):
+    sliders["smile"].keyframe_insert("value", frame=frame)
+sliders["beard"].driver_add("value").driver.expression = "frame / 2"
+head.navinerf.seed, scene.navinerf.folder = 6, "//panel"
+bpy.ops.wm.save_as_mainfile(filepath={blend!r})
+bpy.ops.navinerf.render(animation=True)
+"""
+
+
+def run(command, resources):
+    env = os.environ | {"BLENDER_USER_RESOURCES": str(resources)}
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300, cwd=ROOT)
+
+
+def pictures(folder):
+    return {path.name: np.asarray(Image.open(path)) for path in sorted(folder.glob("*.png"))}
+
+
+@pytest.fixture
+def batch(blender, server, tmp_path):
+    def call(*options, blend=(), resources=tmp_path / "no add-on"):
+        resources.mkdir(exist_ok=True)
+        out = ["--out", tmp_path / "out"]
+        return run([blender, "-b", *blend, "-P", SCRIPT, "--", *out, *options], resources)
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def shot(blender, server, extension_zip, tmp_path_factory):
+    """A folder with an installed add-on, an animated shot.blend, and the panel's render of it."""
+    folder = tmp_path_factory.mktemp("shot")
+    code = MAKE_SHOT.format(zip=str(extension_zip), blend=str(folder / "shot.blend"))
+    made = run([blender, "-b", "--python-exit-code", "1", "--python-expr", code], folder)
+    assert made.returncode == 0, made.stdout + made.stderr
+    return folder
+
+
+def test_with_no_file_it_renders_an_orbit_and_a_mesh(batch, tmp_path):
+    mesh = tmp_path / "head.ply"
+    result = batch("--views", "3", "--size", "32x48", "--set", "smile=1", "--mesh", mesh)
+    assert result.returncode == 0, result.stderr
+    views = pictures(tmp_path / "out")
+    assert [rgba.shape for rgba in views.values()] == [(48, 32, 4)] * 3
+    assert all(rgba[..., 3].mean() > 30 for rgba in views.values())
+    assert trimesh.load(mesh).is_watertight
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_a_file_renders_as_it_does_from_the_panel(batch, shot, tmp_path, installed):
+    blend = shot / "shot.blend"
+    saved = blend.read_bytes()
+    where = {"resources": shot} if installed else {}
+    result = batch("--selected-cameras", "--animation", blend=[blend], **where)
+    assert result.returncode == 0, result.stderr
+    expected = pictures(shot / "panel")
+    assert len({rgba.tobytes() for rgba in expected.values()}) == 4
+    np.testing.assert_equal(pictures(tmp_path / "out"), expected)
+    assert blend.read_bytes() == saved
+
+
+def test_options_win_over_the_files_animation(batch, shot, tmp_path):
+    options = ["--frames", "1", "--set", "smile=1", "--set", "beard=1"]
+    assert batch(*options, blend=[shot / "shot.blend"]).returncode == 0
+    (picture,) = pictures(tmp_path / "out").values()
+    np.testing.assert_equal(picture, pictures(shot / "panel")["Orbit 00_0002.png"])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--set grin=1", "no slider 'grin'"),
+        ("--model missing.navinerf", "no model file"),
+        ("--camera Nobody", "no camera named"),
+        ("--frames 9-1", "not like"),
+    ],
+)
+def test_a_failure_is_named_and_exits_non_zero(batch, tmp_path, options, cause):
+    result = batch(*options.split())
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert not pictures(tmp_path / "out")
+
+
+def test_with_no_server_running_it_starts_one(bpy_python, tmp_path, monkeypatch):
+    monkeypatch.setenv("NAVINERF_HOME", str(tmp_path / "home"))
+    options = ["--out", tmp_path / "out", "--views", "1", "--size", "32x32"]
+    result = run([bpy_python("5.2"), SCRIPT, "--", *options], tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert pictures(tmp_path / "out")["Orbit 00_0001.png"].any()
+    assert addresses.remembered_python() == sys.executable
+
+
+def test_blenders_validator_passes_the_zip(blender, extension_zip, tmp_path):
+    result = run([blender, "--command", "extension", "validate", extension_zip], tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
