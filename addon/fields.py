@@ -41,7 +41,8 @@ def subject_of(obj: Any, depsgraph: Any) -> Subject:
 
 def model_from_world(obj: Any, depsgraph: Any) -> Any:
     """None while the object is scaled to nothing."""
-    return obj.evaluated_get(depsgraph).matrix_world.inverted(None)
+    matrix = obj.evaluated_get(depsgraph).matrix_world
+    return matrix.inverted() if matrix.determinant() else None
 
 
 def find_again(session_uid: int) -> Any:

@@ -101,7 +101,6 @@ class NAVINERF_OT_reset_sliders(_NeedsField, bpy.types.Operator):
         for index, slider in enumerate(context.object.navinerf.sliders):
             if self.index in (-1, index):
                 slider.value = 0
-        context.object.update_tag()
         return {"FINISHED"}
 
 

@@ -36,7 +36,7 @@ class Stream:
 
     @property
     def settled(self) -> bool:
-        return not self._sent and (self._refined == self._wanted or bool(self.error))
+        return not self._sent and (self._drafted if self.error else self._refined) == self._wanted
 
     def want(self, layer: Layer) -> None:
         if layer != self._wanted:

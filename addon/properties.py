@@ -21,6 +21,11 @@ _OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 _PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
+def _changed(settings: Any, context: Any) -> None:
+    """Without this, a value that a script sets does not reach the evaluated object."""
+    settings.id_data.update_tag()
+
+
 class Slider(bpy.types.PropertyGroup):
     """F-curves address sliders by index, so none is ever moved or deleted, only retired."""
 
@@ -36,6 +41,7 @@ class Slider(bpy.types.PropertyGroup):
         soft_max=1,
         precision=2,
         override=_OVERRIDABLE,
+        update=_changed,
     )
 
 
@@ -44,12 +50,18 @@ class FieldSettings(bpy.types.PropertyGroup):
 
     format_version: IntProperty(options=set())
     model: StringProperty(
-        name="Model", description="A .navinerf file, or heads", subtype="FILE_PATH", options=_PATH
+        name="Model",
+        description="A .navinerf file, or heads",
+        subtype="FILE_PATH",
+        options=_PATH,
+        update=_changed,
     )
     slider_set: StringProperty()
     low: FloatVectorProperty(description="The lowest corner of the model's box", options=set())
     high: FloatVectorProperty(description="The highest corner of the model's box", options=set())
-    seed: IntProperty(name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE)
+    seed: IntProperty(
+        name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE, update=_changed
+    )
     truncation: FloatProperty(
         name="Truncation",
         description="0 is the typical subject; 1 is the model's full variety",
@@ -59,6 +71,7 @@ class FieldSettings(bpy.types.PropertyGroup):
         soft_max=1,
         precision=2,
         override=_OVERRIDABLE,
+        update=_changed,
     )
     sliders: CollectionProperty(type=Slider, override=_OVERRIDABLE)
 

@@ -13,7 +13,7 @@ from .errors import InputError
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to; it replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    draft = path.with_name(f".{secrets.token_hex(6)}.draft{path.suffix}")
     try:
         yield draft
         draft.replace(path)

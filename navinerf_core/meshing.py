@@ -73,7 +73,7 @@ def _sample(
 ) -> NDArray[np.float32]:
     """Log density less `level`, inside an empty border that caps whatever the box cuts."""
     x, y, z = axes
-    excess = np.full((len(x) + 2, len(y) + 2, len(z) + 2), -1e5, np.float32)
+    excess = np.full((len(x) + 2, len(y) + 2, len(z) + 2), -1e6, np.float32)
     for index in range(len(x)):
         progress(index / len(x), "Sampling the density")
         points = torch.cartesian_prod(x[index : index + 1], y, z).to(field.device)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cameras import framing
+from ..errors import InputError
 from ..fields import Rays
 from ..generators.base import Generator
 from ..rendering import camera_rays
@@ -89,6 +90,8 @@ def telling_rays(generator: Generator, styles: Tensor, axes: Tensor, count: int)
     norms = directions.norm(dim=1)
     rays = Rays(origins, directions / norms[:, None], start * norms, end * norms)
     met = Probes.cast(generator, rays, styles[:1]).hit[0]
+    if not met.any():
+        raise InputError("The model shows no clear surface to find sliders on. Train it longer.")
     probes = Probes.cast(generator, Rays(*(part[met] for part in rays)), styles)
 
     change = torch.zeros(len(axes), int(met.sum()), device=generator.device)

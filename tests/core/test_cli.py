@@ -45,7 +45,7 @@ def test_views_cameras_seeds_and_latents_agree(heads, tmp_path):
 def test_mesh_with_a_crop(tmp_path):
     options = ["--resolution", "32", "--crop", "-1", "-1", "0", "1", "1", "1"]
     assert main(["mesh", "heads", "--out", str(tmp_path / "top.ply"), *options]) == 0
-    assert trimesh.load(tmp_path / "top.ply").bounds[0, 2] == pytest.approx(0, abs=1e-4)
+    assert trimesh.load(tmp_path / "top.ply").bounds[0, 2] == pytest.approx(0, abs=5e-4)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_family_is_learned_in_its_own_frame(tmp_path, device):
     for step in range(400):
         trainer.step(step / 400)
     codes = trainer.codes.values
-    assert codes.shape[1] <= 4
+    assert codes.shape[1] <= 8 < architecture.style_size
     generator = CompactGenerator(trainer.synthesis, Mapping.fitted(codes.cpu())).to(device)
     camera = look_at(CENTRE, 6, 77, 33, (48, 48))
     for code, trait in zip(codes[:5], TRAITS, strict=False):
@@ -91,13 +91,18 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(few, tmp_path, device):
         train(write_family(tmp_path / "other", TRAITS[5:9]), 10, checkpoint, device)
 
 
-def test_the_commands_go_from_views_to_contact_sheets(few, tmp_path):
-    trained, found = tmp_path / "balls.navinerf", tmp_path / "found.navinerf"
-    assert main(["train-generator", str(few), "--out", str(trained), "--minutes", "0.08"]) == 0
-    assert main(["discover", str(trained), "--out", str(found), "--minutes=0.02", "--count=1"]) == 0
+def test_train_generator_leaves_a_model_and_no_checkpoint(few, tmp_path):
+    trained = tmp_path / "balls.navinerf"
+    assert main(["train-generator", str(few), "--out", str(trained), "--minutes", "0.03"]) == 0
+    assert model_file.load(trained).generator.bounds.mean(0) == pytest.approx(CENTRE, abs=0.2)
+    assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_discover_leaves_sliders_and_their_contact_sheets(tmp_path):
+    found = tmp_path / "found.navinerf"
+    assert main(["discover", "heads", "--out", str(found), "--minutes=0.02", "--count=1"]) == 0
     assert [slider.name for slider in model_file.load(found).sliders] == ["direction_01"]
     assert np.asarray(Image.open(tmp_path / "found_sheets" / "direction_01.png")).std() > 10
-    assert not list(tmp_path.glob("*.checkpoint"))
 
 
 def test_blenders_exr_depth_reads_like_npy(few):

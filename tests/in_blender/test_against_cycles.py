@@ -34,7 +34,7 @@ def worst_gap_px(ours, theirs):
 
 def mesh_of(head):
     activate(head)
-    head.navinerf.resolution = 96
+    head.navinerf.resolution = 160
     bpy.ops.navinerf.make_mesh()
     return bpy.context.object
 

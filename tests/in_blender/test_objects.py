@@ -42,6 +42,9 @@ def test_keyframes_and_drivers_reach_the_frame_range(scene, head, camera):
     assert [file.name for file in files] == ["Orbit 00_0001.png", "Orbit 00_0003.png"]
     np.testing.assert_array_equal([pixels(file) for file in files], expected)
     assert scene.frame_current == 7
+    scene.frame_set(3)
+    smile.value = -1  # not keyed, so it holds until the frame changes
+    assert (still() != expected[1]).any()
 
 
 def test_a_duplicate_has_its_own_settings_and_hides_what_is_behind_it(head, camera):

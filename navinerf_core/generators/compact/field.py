@@ -13,7 +13,7 @@ from torch import Tensor
 from ...fields import Rays, Seen, segment
 from .network import Synthesis
 
-SOFTNESS = 2e-4
+SOFTNESS = 4e-5  # more would draw outlines wider than the mesh, as grazing rays gather density
 _THRESHOLD_DEPTH = 0.02
 _POINTS_AT_ONCE_ON_CPU = 2048  # keeps a layer's activations in cache
 _CONE_STEPS = 26
