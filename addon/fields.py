@@ -103,7 +103,7 @@ def _adopt(obj: Any, description: Description) -> None:
     for key in description.sliders:
         if key not in known:
             slider = settings.sliders.add()
-            slider.key, slider.label, slider.value = key, key.replace("_", " ").title(), 0
+            slider.key, slider.name, slider.value = key, key.replace("_", " ").title(), 0
     for slider in settings.sliders:
         slider.retired = slider.key not in description.sliders
     low, high = description.bounds

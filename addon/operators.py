@@ -72,7 +72,9 @@ class NAVINERF_OT_add_model(TaskOperator):
 
     def task(self, context: Any) -> Task:
         model = self.filepath or fields.BUNDLED_MODEL
-        return fields.add_model(model, context.scene.cursor.location.copy())
+        result = yield from fields.add_model(model, context.scene.cursor.location.copy())
+        viewport.close_in_on_active()
+        return result
 
 
 class NAVINERF_OT_reload_model(_NeedsField, TaskOperator):
@@ -136,7 +138,7 @@ class NAVINERF_OT_render(TaskOperator):
             names = shots.selected_cameras()
             if not names:
                 raise UserError("No camera is selected. Select some, or render the active one.")
-        frames = shots.frame_range(scene) if self.animation else [scene.frame_current]
+        frames = shots.frame_range(scene) if self.animation else None
         folder = shots.output_folder(scene)
         return shots.render_frames(names, frames, folder, scene.navinerf.use_background)
 

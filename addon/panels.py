@@ -95,10 +95,10 @@ class NAVINERF_PT_sliders(_FieldSidebar):
                 continue
             row = column.row(align=True)
             if context.scene.navinerf.renaming:
-                row.prop(slider, "label", text="")
+                row.prop(slider, "name", text="")
             else:
                 row.prop(
-                    slider, "value", text=slider.label or slider.key, slider=True, translate=False
+                    slider, "value", text=slider.name or slider.key, slider=True, translate=False
                 )
                 row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK").index = index
 

@@ -27,10 +27,12 @@ def _changed(settings: Any, context: Any) -> None:
 
 
 class Slider(bpy.types.PropertyGroup):
-    """F-curves address sliders by index, so none is ever moved or deleted, only retired."""
+    """F-curves address sliders by index, so none is ever moved or deleted, only retired.
+
+    The built-in `name` is the user's, and is what the animation editors show.
+    """
 
     key: StringProperty(description="The slider's name in the model")
-    label: StringProperty(name="Name", description="The slider's name in this panel")
     retired: BoolProperty(description="The model no longer has this slider", options=set())
     value: FloatProperty(
         name="Value",

@@ -57,22 +57,26 @@ def camera_view(camera: Any, scene: Any, depsgraph: Any, model_from_world: Any) 
 
 def render_frames(
     camera_names: Sequence[str] | None,
-    frames: Sequence[int],
+    frames: Sequence[int] | None,
     folder: Path,
     to_background: bool,
     override: Callable[[Subject], Subject] = lambda subject: subject,
 ) -> Task:
-    """Write FOLDER/CAMERA_FRAME.png. With no names, each frame uses the scene's camera."""
+    """Write FOLDER/CAMERA_FRAME.png.
+
+    With no names, each frame uses the scene's camera. With no frames, the scene is taken as it
+    stands, with changes that are not keyed yet.
+    """
     context: Any = bpy.context
     scene_name, resting_frame = context.scene.name, context.scene.frame_current
     stems = _file_stems([obj.name for obj in context.scene.objects if obj.type == "CAMERA"])
     written: dict[str, list[tuple[int, Path]]] = defaultdict(list)
-    count, index = len(frames) * len(camera_names or [None]), 0
+    count, index = len(frames or [None]) * len(camera_names or [None]), 0
     try:
-        for frame in frames:
+        for frame in frames or [resting_frame]:
             if context.scene.name != scene_name:
                 raise UserError("The render stopped, as another scene was opened.")
-            if context.scene.frame_current != frame:  # setting it would undo unkeyed changes
+            if frames:
                 context.scene.frame_set(frame)
             size = _size(context.scene)
             for name, layers in _shots(camera_names, override):
@@ -84,7 +88,7 @@ def render_frames(
                 index += 1
     finally:
         scene = bpy.data.scenes.get(scene_name)
-        if scene and list(frames) != [resting_frame]:
+        if scene and frames:
             scene.frame_set(resting_frame)
         for name, files in written.items() if to_background else ():
             if name in bpy.data.objects:

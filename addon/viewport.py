@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
+from mathutils import Vector
 
 from . import fields
 from .billboard import Billboard
@@ -53,6 +54,17 @@ def refresh() -> None:
     """Fetch every picture again, as after a model file has changed."""
     _live.slots.clear()
     _redraw({"WINDOW", "UI"})
+
+
+def close_in_on_active() -> None:
+    """From the default view a life-size head is a speck, inside the default cube."""
+    context: Any = bpy.context
+    eye = getattr(context.space_data, "region_3d", None)
+    if eye and eye.view_perspective != "CAMERA" and not bpy.app.background:
+        obj = context.view_layer.objects.active
+        low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
+        if eye.view_distance > 10 * (size := max(high - low)):
+            eye.view_location, eye.view_distance = obj.matrix_world @ ((low + high) / 2), 2.2 * size
 
 
 def problems() -> list[str]:

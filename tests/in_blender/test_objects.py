@@ -34,7 +34,7 @@ def test_keyframes_and_drivers_reach_the_frame_range(scene, head, camera):
     for frame, smile.value in ((1, -1), (3, 1)):
         smile.keyframe_insert("value", frame=frame)
     beard.driver_add("value").driver.expression = "(frame - 1) / 2"
-    smile.label = "Grin"
+    smile.name = "Grin"
     scene.frame_end, scene.frame_step = 3, 2
     scene.frame_set(7)
     bpy.ops.navinerf.render(animation=True)
@@ -82,14 +82,14 @@ def test_a_saved_scene_opens_whole_after_its_folder_has_moved(head, camera, tmp_
     shutil.copy(HEADS, tmp_path / "shot é" / "mine.navinerf")
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot é" / "a.blend"))
     head.navinerf.model, head.navinerf.seed = "//mine.navinerf", 9
-    slider(head, "smile").value, slider(head, "smile").label = 0.6, "Grin"
+    slider(head, "smile").value, slider(head, "smile").name = 0.6, "Grin"
     before = still()
     bpy.ops.wm.save_mainfile()
     (tmp_path / "shot é").rename(tmp_path / "moved")
     bpy.ops.preferences.addon_disable(module=PACKAGE)
     bpy.ops.preferences.addon_enable(module=PACKAGE)
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "a.blend"))
-    assert slider(bpy.data.objects["heads"], "smile").label == "Grin"
+    assert slider(bpy.data.objects["heads"], "smile").name == "Grin"
     np.testing.assert_array_equal(still(), before)
 
 

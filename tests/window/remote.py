@@ -1,4 +1,4 @@
-"""Blender's real window on a virtual screen, worked by mouse and keyboard and seen by screenshot."""
+"""Blender's real window on a virtual screen, worked by mouse and keys, and seen by screenshot."""
 
 import json
 import os
@@ -71,7 +71,7 @@ def wait_until(condition, what, limit_s=120):
 
 @contextmanager
 def open_window(blender, extension_zip, folder):
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
+    command = ["Xvfb", "-displayfd", "1", "-dpi", "96", "-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as screen,
         (folder / "log").open("w") as log,
