@@ -76,7 +76,7 @@ def main() -> None:
     )
     parser.add_argument("source", type=Path, help="a clone of ICT-FaceKit")
     parser.add_argument("--work", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--minutes", default="80", help="of training (default: %(default)s)")
+    parser.add_argument("--minutes", default="100", help="of training (default: %(default)s)")
     parser.add_argument("--measure", metavar="MODEL", help="only measure this model")
     args = parser.parse_args()
     work = args.work

@@ -32,7 +32,8 @@ def test_wild_points_read_the_border():
 
 
 def test_restyling_keeps_what_each_style_does():
-    net = Synthesis(Architecture(bounds=((0, 0, 0), (1, 1, 1)), detail_planes=(8,)))
+    planes = dict.fromkeys(("warp_planes", "shape_planes", "detail_planes"), (8,))
+    net = Synthesis(Architecture(bounds=((0, 0, 0), (1, 1, 1)), **planes))
     lift, styles = torch.randn(5, 32), torch.randn(3, len(net.layers), 5)
     after = net.restyled(lift).weights(styles)
     torch.testing.assert_close(after, net.weights(styles @ lift), atol=1e-4, rtol=1e-4)

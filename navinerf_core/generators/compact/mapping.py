@@ -33,6 +33,10 @@ class Mapping(nn.Module):
         centred = codes - mapping.mean
         unmix = whitening(centred)
         unmix = unmix @ independent_rotation(centred @ unmix)
+        # The order and signs of the axes are free. These point seed 0, whose first draws are large
+        # and positive, away from rare traits, so that the first subject anyone sees is a usual one.
+        skew = (centred @ unmix).pow(3).mean(0)
+        unmix = torch.where(skew > 0, -unmix, unmix)[:, skew.abs().argsort(descending=True)]
         levels = torch.special.ndtr(mapping.knots[0]).clamp(0.003, 0.997)
         mapping.knots = (centred @ unmix).quantile(levels, 0).T.contiguous()
         mapping.mix = unmix.inverse().contiguous()

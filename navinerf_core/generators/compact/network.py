@@ -35,9 +35,9 @@ class Architecture(BaseModel):
 
     bounds: tuple[_Point, _Point]  # the lowest and highest corner, in the data's units
     style_size: int = Field(default=32, ge=1, le=512)
-    warp_planes: _Sizes = (16, 80)
-    shape_planes: _Sizes = (40, 160)
-    detail_planes: _Sizes = (448,)
+    warp_planes: _Sizes
+    shape_planes: _Sizes
+    detail_planes: _Sizes
     warp_widths: _Sizes = (64, 64, 64)
     shape_widths: _Sizes = (64, 32)
     colour_widths: _Sizes = (96, 96)

@@ -20,9 +20,10 @@ from .views import View, read_views
 Floats = NDArray[np.float32]
 
 FIXED_ONE = 16384  # pools hold 16-bit fixed point, which is finer than half floats near 1
-_POOL_POINTS = 100_000_000  # over all objects: 1.8 GB
+_POOL_POINTS = 100_000_000  # over all objects: 2 GB
 _MARGIN = 0.04
-_FINEST_PLANE = 448
+_WARP_PLANES, _SHAPE_PLANES, _DETAIL_PLANES = (16, 80), (40, 256), (448,)  # at their finest
+_EDGE_PX = 9
 
 
 @dataclass(frozen=True)
@@ -44,30 +45,33 @@ def architecture_for(folders: Sequence[Path], progress: Progress = silent) -> Ar
         finest_pixels.append(min(v.depth[v.depth > 0].mean() / v.camera.fx for v in views))
     low, high = np.min(corners, 0), np.max(corners, 0)
     longest = float((high - low).max())
-    detail = int(np.clip(1.5 * longest / np.median(finest_pixels), 48, _FINEST_PLANE))
-    shape = min(160, detail // 2)
+    share = min(1.0, 1.5 * longest / float(np.median(finest_pixels)) / _DETAIL_PLANES[-1])
+
+    def scaled(planes: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(max(6, round(cells * max(share, 0.12))) for cells in planes)
+
     return Architecture(
         bounds=((low - _MARGIN * longest).tolist(), (high + _MARGIN * longest).tolist()),
-        warp_planes=(min(16, shape // 4), shape // 2),
-        shape_planes=(shape // 4, shape),
-        detail_planes=(detail,),
+        warp_planes=scaled(_WARP_PLANES),
+        shape_planes=scaled(_SHAPE_PLANES),
+        detail_planes=scaled(_DETAIL_PLANES),
     )
 
 
 def collect(
     folders: Sequence[Path], architecture: Architecture, progress: Progress = silent
 ) -> Pools:
-    count = max(4096, min(65536, _POOL_POINTS // len(folders)))
+    count = max(8192, min(65536, _POOL_POINTS // len(folders)))
     pools = Pools(
         torch.empty(len(folders), count, 9, dtype=torch.int16),
-        torch.empty(len(folders), count // 8, 4, dtype=torch.int16),
+        torch.empty(len(folders), count // 4, 4, dtype=torch.int16),
     )
 
     def fill(index: int) -> None:
         rng = np.random.default_rng(index)
         views = read_views(folders[index])
         surface = _surface(views, architecture, count, rng)
-        volume = _volume(views, architecture, surface, count // 8, rng)
+        volume = _volume(views, architecture, surface, count // 4, rng)
         for pool, rows in ((pools.surface, surface), (pools.volume, volume)):
             pool[index] = torch.from_numpy(np.round(rows.clip(-1.9, 1.9) * FIXED_ONE))
 
@@ -120,23 +124,45 @@ def _volume(
     count: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Points near the surface and all through the box, which leaves floaters nowhere to grow."""
+    """Points near the surface, in openings and all through the box: floaters have no hiding."""
     half_size = np.array(architecture.half_size)
     points = surface[:count, :3] + rng.normal(size=(count, 3)) * rng.uniform(0.01, 0.07, (count, 1))
     anywhere = rng.random(count) < 0.4
     points[anywhere] = rng.uniform(-half_size, half_size, (anywhere.sum(), 3))
+    beside = np.concatenate([_beside_edges(view, architecture, rng) for view in views])
+    beside = beside[rng.permutation(len(beside))[: count * 2 // 3]]
+    points[: len(beside)] = beside
     points = points.clip(-half_size, half_size)
 
-    cloud = surface[: 4 * count]
-    tree = KDTree(cloud[:, :3], 32, balanced_tree=False, compact_nodes=False)
-    gap, nearest = tree.query(points, eps=0.1)
-    height = np.einsum("nc,nc->n", points - cloud[nearest, :3], cloud[nearest, 3:6])
-    # The nearest sample is off to one side of the nearest surface point, by about this much.
-    spacing = 0.012
-    distance = np.sqrt(np.maximum(gap**2 - spacing**2, height**2))
+    tree = KDTree(surface[:, :3], 32, balanced_tree=False, compact_nodes=False)
+    gaps, neighbours = tree.query(points, [1, 4], eps=0.2)
+    nearest = surface[neighbours[:, 0]]
+    height = np.einsum("nc,nc->n", points - nearest[:, :3], nearest[:, 3:6])
+    # Samples lie to the side of the nearest surface point, and the square of the gap to the k-th
+    # grows evenly with k. Carried back to k = 0, it is that of the gap to the surface.
+    distance = np.sqrt(np.maximum(gaps**2 @ (4 / 3, -1 / 3), height**2))
     world = points * architecture.radius + architecture.centre
-    outside = _seen_through(views, world) | ((height > 0) & (gap < 0.05))
-    return np.column_stack([points, np.where(outside, distance, -distance).clip(-REACH, REACH)])
+    outside = _seen_through(views, world) | ((height > 0) & (gaps[:, 0] < 0.05))
+    outside[: len(beside)] = True
+    signed = np.where(outside, distance, -distance).clip(-REACH, REACH)
+    return np.column_stack([points, signed])[rng.permutation(count)]
+
+
+def _beside_edges(view: View, architecture: Architecture, rng: np.random.Generator) -> Floats:
+    """Empty points on the rays that just pass an occluding edge, level with it or behind it.
+
+    Without them, a narrow opening such as a mouth grows a skin.
+    """
+    depth = np.where(view.depth > 0, view.depth, np.inf)
+    edge = ndimage.minimum_filter(depth, _EDGE_PX)
+    at = edge + 0.06 * architecture.radius < depth
+    behind = rng.normal(0.02, 0.04, at.sum()) * architecture.radius
+    chosen = np.minimum(edge[at] + behind, depth[at] - 0.01 * architecture.radius)
+    origins, directions = view.camera.rays(view.camera.pixel_centres()[at])
+    points = origins + chosen[:, None] * directions
+    # Openings are rarer than outlines, and far more often wrong.
+    kept = np.isfinite(depth[at]) | (rng.random(len(points)) < 0.3)
+    return (points[kept] - architecture.centre) / architecture.radius
 
 
 def _seen_through(views: list[View], points: NDArray[np.floating]) -> NDArray[np.bool_]:
