@@ -47,8 +47,9 @@ class Objective:
         distance_error = smooth_l1_loss(distance, target, reduction="none", beta=0.001)
         distance_error = distance_error * _DISTANCE_WEIGHT / (1 + target.abs() / 0.01)
         # Being on the wrong side of the surface shows as a skin or a hole, so it costs extra.
+        # Far inside is exempt: space that no camera saw is sometimes taken for that.
         wrong_side = (target.abs().clamp(max=_CLEARANCE) - target.sign() * distance).relu()
-        distance_error = distance_error + _SIDE_WEIGHT * wrong_side
+        distance_error = distance_error + _SIDE_WEIGHT * wrong_side * (target > -0.04)
 
         with torch.no_grad():
             self._surface.note(colour_error + 0.5 * distance_error[:, near])

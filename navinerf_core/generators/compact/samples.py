@@ -142,7 +142,9 @@ def _volume(
     # grows evenly with k. Carried back to k = 0, it is that of the gap to the surface.
     distance = np.sqrt(np.maximum(gaps**2 @ (4 / 3, -1 / 3), height**2))
     world = points * architecture.radius + architecture.centre
-    outside = _seen_through(views, world) | ((height > 0) & (gaps[:, 0] < 0.05))
+    outside = _seen_through(views, world) | (
+        height > np.where(gaps[:, 0] < 0.05, 0, gaps[:, 0] / 2)
+    )
     outside[: len(beside)] = True
     signed = np.where(outside, distance, -distance).clip(-REACH, REACH)
     return np.column_stack([points, signed])[rng.permutation(count)]
