@@ -89,7 +89,7 @@ def test_a_saved_scene_opens_whole_after_its_folder_has_moved(head, camera, tmp_
     bpy.ops.preferences.addon_disable(module=PACKAGE)
     bpy.ops.preferences.addon_enable(module=PACKAGE)
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "moved" / "a.blend"))
-    assert slider(bpy.data.objects["heads"], "smile").name == "Grin"
+    assert bpy.data.objects["heads"].navinerf.sliders["Grin"].key == "smile"
     np.testing.assert_array_equal(still(), before)
 
 

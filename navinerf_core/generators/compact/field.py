@@ -18,9 +18,9 @@ _THRESHOLD_DEPTH = 0.02
 _POINTS_AT_ONCE_ON_CPU = 2048  # keeps a layer's activations in cache
 _CONE_STEPS = 26
 _MAX_STEPS = 160
-_OVERSHOOT = 0.0015  # steps aim this far under the surface, so that they cross it
-_LONGEST_GUESS = 0.012  # how far a step may go past the distance known to be empty
-_TOO_DEEP = -0.005  # a step that lands deeper is retried, as the surface would be badly placed
+_OVERSHOOT = 0.0008  # steps aim this far under the surface, so that they cross it
+_LONGEST_GUESS = 0.003  # how far a step may go past the distance known to be empty
+_TOO_DEEP = -0.002  # a step that lands deeper is retried, as the surface would be badly placed
 
 
 class CompactField:
