@@ -1,8 +1,23 @@
 """Which processor does the work, and in which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from .errors import InputError
+
+CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
+
+
+@contextmanager
+def cores_left_to_kernels() -> Iterator[None]:
+    """Run PyTorch on one thread. Its others spin when idle, which halves a CPU kernel's speed."""
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(CPU_THREADS)
 
 
 def pick_device(name: str = "auto") -> torch.device:

@@ -9,6 +9,7 @@ from scipy import sparse
 from skimage.measure import marching_cubes
 
 from . import limits
+from .devices import cores_left_to_kernels
 from .errors import InputError
 from .fields import Field
 from .progress import Progress, portion, silent
@@ -43,6 +44,7 @@ class Mesh:
 
 
 @torch.no_grad()
+@cores_left_to_kernels()
 def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -> Mesh:
     low, high = field.bounds
     if settings.crop:

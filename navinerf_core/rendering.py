@@ -14,6 +14,7 @@ from scipy import ndimage
 
 from .cameras import Camera, check_size
 from .colour import linear_from_srgb, srgb_from_linear
+from .devices import cores_left_to_kernels
 from .fields import Field, Rays, clip_rays
 from .files import atomic
 from .progress import Progress, portion, silent
@@ -66,6 +67,7 @@ def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
 
 
 @torch.no_grad()
+@cores_left_to_kernels()
 def render(
     field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
 ) -> Picture:

@@ -21,7 +21,7 @@ from addon.wire.messages import ExtractMesh, Preview, Subject
 from navinerf_core import model_file
 from navinerf_core.cameras import Camera, framing
 from navinerf_core.cli.demo import view_of
-from navinerf_core.devices import device_name, pick_device
+from navinerf_core.devices import cores_left_to_kernels, device_name, pick_device
 from navinerf_core.fields import integrate
 from navinerf_core.models import Model
 from navinerf_core.rendering import camera_rays
@@ -43,10 +43,10 @@ def scrub(client: Client, model: Model, camera: Camera, refined: bool, count: in
     return times
 
 
+@cores_left_to_kernels()
 def plain_frame(model: Model, camera: Camera) -> None:
     field = model.generator.field(model.sample(0))
-    rows = 1 if field.device.type == "cpu" else 32  # the batch that suits each
-    for pixels in np.split(camera.pixel_centres(), camera.height // rows):
+    for pixels in np.split(camera.pixel_centres(), 32):
         integrate(field, camera_rays(field, camera, pixels)[0]).colour.cpu()
 
 

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from navinerf_core.generators.compact.fused import FusedSynthesis
 from navinerf_core.generators.compact.mapping import Mapping
-from navinerf_core.generators.compact.network import Architecture, Synthesis
+from navinerf_core.generators.compact.network import Architecture, PlainSynthesis, Synthesis
 from navinerf_core.generators.compact.planes import TriPlanes
 from navinerf_core.generators.compact.straighten import straighten
 
@@ -22,6 +23,22 @@ def test_the_plane_kernels_match_the_plain_twin_in_values_and_gradients():
         for values in (planes(points), planes.plain(points))
     ]
     torch.testing.assert_close(*results, atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [0, 1, 47, 1001])
+@pytest.mark.parametrize("widths", [(64, 64, 64), (5,), (130, 17)])
+@torch.no_grad()
+def test_the_fused_kernel_matches_the_plain_twin(count, widths):
+    sizes = {f"{part}_widths": widths for part in ("warp", "shape", "colour")}
+    sizes |= {"warp_planes": (6,), "shape_planes": (4, 9, 20), "detail_planes": (12, 30)}
+    net = Synthesis(Architecture(bounds=((0, 0, 0), (1, 2, 3)), **sizes))
+    for planes in (net.warp_planes, net.shape_planes, net.detail_planes):
+        planes.table.normal_()
+    weights = net.weights(torch.randn(1, len(net.layers), 32))
+    fused, plain = FusedSynthesis(net, weights), PlainSynthesis(net, weights)
+    points = 2.2 * torch.rand(count, 3) - 1.1
+    torch.testing.assert_close(fused.distance(points), plain.distance(points))
+    torch.testing.assert_close(fused.colour(points), plain.colour(points))
 
 
 def test_wild_points_read_the_border():

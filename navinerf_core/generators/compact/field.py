@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from ...fields import Rays, Seen, segment
-from .network import Synthesis
+from .fused import FusedSynthesis
+from .network import PlainSynthesis, Synthesis
 
 SOFTNESS = 4e-5  # more would draw outlines wider than the mesh, as grazing rays gather density
 _THRESHOLD_DEPTH = 0.02
-_POINTS_AT_ONCE_ON_CPU = 2048  # keeps a layer's activations in cache
 _CONE_STEPS = 26
 _MAX_STEPS = 160
 _OVERSHOOT = 0.0008  # steps aim this far under the surface, so that they cross it
@@ -26,21 +26,21 @@ _TOO_DEEP = -0.002  # a step that lands deeper is retried, as the surface would 
 class CompactField:
     def __init__(self, synthesis: Synthesis, styles: Tensor) -> None:
         box = synthesis.architecture
-        self._net, self._radius = synthesis, box.radius
+        self._radius = box.radius
         self.bounds = np.array(box.bounds)
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
-        self._weights = synthesis.weights(styles[None])
-        self._batch = _POINTS_AT_ONCE_ON_CPU if self.device.type == "cpu" else 1 << 20
+        kind = FusedSynthesis if self.device.type == "cpu" else PlainSynthesis
+        self._net = kind(synthesis, synthesis.weights(styles[None]))
 
     def level(self, threshold: float) -> float:
         return threshold * _THRESHOLD_DEPTH / SOFTNESS - math.log(SOFTNESS * self._radius)
 
     def log_density(self, points: Tensor) -> Tensor:
-        return self.level(0) - self._distance(self._unit(points)) / SOFTNESS
+        return self.level(0) - self._net.distance(self._unit(points)) / SOFTNESS
 
     def colour(self, points: Tensor) -> Tensor:
-        return self._colour(self._unit(points))
+        return self._net.colour(self._unit(points)).clamp(0, 1)
 
     def trace(self, rays: Rays) -> Seen:
         """The surface is so thin that each ray is coloured once, where it met the most matter."""
@@ -54,7 +54,7 @@ class CompactField:
         )
         alpha, t = alpha.view_as(start), t.view_as(start)
         colour, met = torch.zeros_like(origins), alpha > 1e-3
-        colour[met] = self._colour((origins + t[..., None] * directions)[met])
+        colour[met] = self._net.colour((origins + t[..., None] * directions)[met]).clamp(0, 1)
         return Seen(colour, alpha, t / scale)
 
     def _clear_until(self, rays: Rays) -> Tensor:
@@ -68,7 +68,7 @@ class CompactField:
         live = (t < end).nonzero()[:, 0]
         for _ in range(_CONE_STEPS):
             at = t[live]
-            distance = self._distance(origin[live] + at[:, None] * direction[live])
+            distance = self._net.distance(origin[live] + at[:, None] * direction[live])
             room = 0.9 * distance - width[live] - spread[live] * at
             t[live] = at = at + room.clamp(min=0)
             live = live[(room > 0.006) & (at < end[live])]
@@ -81,13 +81,13 @@ class CompactField:
         alphas, places = torch.zeros_like(rays.start), torch.zeros_like(rays.start)
         live = (rays.start < rays.end).nonzero()[:, 0]
         origins, directions, t, end = (part[live] for part in rays)
-        distance = self._distance(origins + t[:, None] * directions)
+        distance = self._net.distance(origins + t[:, None] * directions)
         step = _next_step(distance, torch.full_like(t, 0.7))
         alpha, heaviest, place = torch.zeros(3, len(live), device=self.device)
         offset = -math.log(SOFTNESS)
         for _ in range(_MAX_STEPS):
             step = torch.minimum(step, end - t)
-            ahead = self._distance(origins + (t + step)[:, None] * directions)
+            ahead = self._net.distance(origins + (t + step)[:, None] * directions)
             slope = (distance - ahead) / step
             retry = (ahead < _TOO_DEEP) & (distance > 0) & (step > 4 * _OVERSHOOT)
             opacity, fraction = segment(
@@ -111,17 +111,6 @@ class CompactField:
 
     def _unit(self, points: Tensor) -> Tensor:
         return (points - self._centre) / self._radius
-
-    def _distance(self, points: Tensor) -> Tensor:
-        net, weights = self._net, self._weights
-        batches = points[None].split(self._batch, 1)
-        return torch.cat([net.distance(weights, net.template(weights, p)[1])[0] for p in batches])
-
-    def _colour(self, points: Tensor) -> Tensor:
-        net, weights = self._net, self._weights
-        batches = points[None].split(self._batch, 1)
-        colours = [net.colour(weights, *net.template(weights, p))[0] for p in batches]
-        return torch.cat(colours).clamp(0, 1)
 
 
 def _next_step(distance: Tensor, slope: Tensor) -> Tensor:

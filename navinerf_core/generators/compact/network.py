@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from .planes import TriPlanes
 
 REACH = 0.25  # distances are learned up to this, and level off beyond it
-_OUTPUT_SCALE = 0.1  # of warps and distances, so that the networks work with numbers near 1
+OUTPUT_SCALE = 0.1  # of warps and distances, so that the networks work with numbers near 1
 _CURVES = 64
-_WARP_OUTPUTS = 8  # a shift, and five hints for what no shift can do, such as opening a mouth
+_POINTS_AT_ONCE = 1 << 19
+WARP_OUTPUTS = 8  # a shift, and five hints for what no shift can do, such as opening a mouth
 
 Weights = list[tuple[Tensor, Tensor]]
 """For each layer, a matrix [B, in, out] and a bias [B, 1, out] with the style applied."""
@@ -95,11 +96,11 @@ class Synthesis(nn.Module):
         self.warp_planes = TriPlanes(half_size, architecture.warp_planes)
         self.shape_planes = TriPlanes(half_size, architecture.shape_planes)
         self.detail_planes = TriPlanes(half_size, architecture.detail_planes)
-        shared = self.shape_planes.width + _WARP_OUTPUTS
+        shared = self.shape_planes.width + WARP_OUTPUTS
         layers: list[StyledLayer] = []
         spans = []
         for sizes in (
-            (self.warp_planes.width, *architecture.warp_widths, _WARP_OUTPUTS),
+            (self.warp_planes.width, *architecture.warp_widths, WARP_OUTPUTS),
             (shared, *architecture.shape_widths, 1),
             (shared + self.detail_planes.width, *architecture.colour_widths, 3),
         ):
@@ -108,6 +109,7 @@ class Synthesis(nn.Module):
             for pair, gain in zip(pairwise(sizes), gains, strict=True):
                 layers.append(StyledLayer(*pair, architecture.style_size, gain))
         self.layers = nn.ModuleList(layers)
+        self.spans = spans
         self._warp, self._shape, self._colour = spans
 
     @torch.no_grad()
@@ -132,17 +134,34 @@ class Synthesis(nn.Module):
     def template(self, weights: Weights, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where points [B, N, 3] fall in the template, and the features that the rest reads."""
         warp = _run(weights[self._warp], self.warp_planes(points / self.half_size))
-        warped = (points + _OUTPUT_SCALE * warp[..., :3].float()) / self.half_size
+        warped = (points + OUTPUT_SCALE * warp[..., :3].float()) / self.half_size
         return warped, torch.cat([self.shape_planes(warped).to(warp.dtype), warp], -1)
 
     def distance(self, weights: Weights, features: Tensor) -> Tensor:
         """[B, N], negative inside."""
-        return _OUTPUT_SCALE * _run(weights[self._shape], features)[..., 0].float()
+        return OUTPUT_SCALE * _run(weights[self._shape], features)[..., 0].float()
 
     def colour(self, weights: Weights, warped: Tensor, features: Tensor) -> Tensor:
         """sRGB [B, N, 3], not yet clamped."""
         inputs = torch.cat([features, self.detail_planes(warped).to(features.dtype)], -1)
         return 0.5 + 0.5 * _run(weights[self._colour], inputs).float()
+
+
+class PlainSynthesis:
+    """The network for one subject, on any device: points [N, 3] in."""
+
+    def __init__(self, net: Synthesis, weights: Weights) -> None:
+        self._net, self._weights = net, weights
+
+    def distance(self, points: Tensor) -> Tensor:
+        net, weights = self._net, self._weights
+        batches = points[None].split(_POINTS_AT_ONCE, 1)
+        return torch.cat([net.distance(weights, net.template(weights, p)[1])[0] for p in batches])
+
+    def colour(self, points: Tensor) -> Tensor:
+        net, weights = self._net, self._weights
+        batches = points[None].split(_POINTS_AT_ONCE, 1)
+        return torch.cat([net.colour(weights, *net.template(weights, p))[0] for p in batches])
 
 
 def _run(weights: Weights, values: Tensor) -> Tensor:

@@ -23,9 +23,9 @@ def _cell(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
 
 
-def _spread(builder: Any, number: Any) -> Any:
-    vector = ir.Constant(_VECTOR, None)
-    for lane in range(CHANNELS):
+def spread(builder: Any, number: Any, kind: Any = _VECTOR) -> Any:
+    vector = ir.Constant(kind, None)
+    for lane in range(kind.count):
         vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
     return vector
 
@@ -37,7 +37,7 @@ def _blend(_: Any, target: Any, i: Any, source: Any, j: Any, stride: Any, u: Any
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def lerp(a: Any, b: Any, way: Any) -> Any:
-            return builder.fadd(a, builder.fmul(builder.fsub(b, a), _spread(builder, way)))
+            return builder.fadd(a, builder.fmul(builder.fsub(b, a), spread(builder, way)))
 
         def row(first: Any) -> Any:
             cells = (first, builder.add(first, first.type(1)))
@@ -60,7 +60,7 @@ def _add_scaled(_: Any, target: Any, i: Any, source: Any, j: Any, weight: Any) -
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         into = _cell(context, builder, target, args[0], args[1])
         value = builder.load(_cell(context, builder, source, args[2], args[3]), align=4)
-        scaled = builder.fmul(_spread(builder, args[4]), value)
+        scaled = builder.fmul(spread(builder, args[4]), value)
         total = builder.fadd(builder.load(into, align=4), scaled)
         builder.store(total, into, align=4)
 
@@ -98,15 +98,18 @@ def _locate(coordinate: float, size: int) -> tuple[int, np.float32, np.float32]:
 
 
 @njit(cache=True, nogil=True)
-def sample(table: Floats, layout: NDArray[np.int64], points: Floats, features: Floats) -> None:
-    """Write each plane's value at points [N, 3] to features [N, planes * 8]."""
+def sample(
+    table: Floats, layout: NDArray[np.int64], points: Floats, features: Floats, skip: int
+) -> None:
+    """Write each plane's value at points [N, 3] to rows of `features`, after `skip` cells."""
+    cells_per_row = features.shape[1] // CHANNELS
     for point in range(len(points)):
         for plane in range(len(layout)):
             columns = layout[plane, 3]
             column, u, _ = _locate(points[point, layout[plane, 1]], columns)
             row, v, _ = _locate(points[point, layout[plane, 2]], layout[plane, 4])
             cell = layout[plane, 0] + row * columns + column
-            _blend(features, point * len(layout) + plane, table, cell, columns, u, v)
+            _blend(features, point * cells_per_row + skip + plane, table, cell, columns, u, v)
 
 
 @njit(cache=True, nogil=True)

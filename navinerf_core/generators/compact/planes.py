@@ -66,7 +66,7 @@ class _Lookup(torch.autograd.Function):
         ctx.save_for_backward(table, points)
         ctx.layout = layout
         features = torch.empty(len(points), len(layout) * CHANNELS)
-        plane_kernels.sample(table.numpy(), layout, points.numpy(), features.numpy())
+        plane_kernels.sample(table.numpy(), layout, points.numpy(), features.numpy(), 0)
         return features
 
     @staticmethod
