@@ -63,7 +63,7 @@ def close_in_on_active() -> None:
     if eye and eye.view_perspective != "CAMERA" and not bpy.app.background:
         obj = context.view_layer.objects.active
         low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
-        if eye.view_distance > 10 * (size := max(high - low)):
+        if eye.view_distance > 10 * (size := max((high - low)[:])):
             eye.view_location, eye.view_distance = obj.matrix_world @ ((low + high) / 2), 2.2 * size
 
 

@@ -13,11 +13,12 @@ CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
 @contextmanager
 def cores_left_to_kernels() -> Iterator[None]:
     """Run PyTorch on one thread. Its others spin when idle, which halves a CPU kernel's speed."""
+    before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(CPU_THREADS)
+        torch.set_num_threads(before)
 
 
 def pick_device(name: str = "auto") -> torch.device:
