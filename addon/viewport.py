@@ -88,7 +88,9 @@ def _draw() -> None:
         return
     depsgraph = context.evaluated_depsgraph_get()
     before, slots = _live.slots.get(region.as_pointer(), {}), {}
-    for obj in filter(fields.is_field, context.visible_objects):
+    shown = filter(fields.is_field, context.visible_objects)
+    # The farthest first, so that a nearer field's soft outline blends with it.
+    for obj in sorted(shown, key=lambda obj: (eye.view_matrix @ obj.matrix_world).translation.z):
         model_from_world = fields.model_from_world(obj, depsgraph)
         if model_from_world is None:
             continue
