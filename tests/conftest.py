@@ -1,7 +1,6 @@
 import os
 import shutil
 import sys
-import time
 from contextlib import closing
 
 import pytest
@@ -54,10 +53,7 @@ def heads():
 def server(own_home):
     """A real server process, announced as a user's would be."""
     process = launch.ServerProcess(sys.executable, addresses.shared_folder())
-    while not (client := launch.connect(addresses.shared_folder())):
-        process.check_starting()
-        time.sleep(0.05)
-    client.close()
+    process.wait_for_client().close()
     yield addresses.announced(addresses.shared_folder())[0]
     process.release()
     assert process.process.wait(30) == 0

@@ -55,10 +55,6 @@ class Client:
         self._open: dict[int, Ticket] = {}
         self.hello = self.send(messages.Hello(messages.PROTOCOL_VERSION, address.token))
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._open)
-
     def send(self, request: Request) -> Ticket:
         """Queue a request; `poll` sends it."""
         ticket = Ticket(next(self._ids))

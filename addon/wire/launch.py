@@ -41,6 +41,7 @@ class ServerProcess:
     def __init__(self, python: str, folder: Path, device: str = "auto") -> None:
         """`folder` is where it announces itself."""
         folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.started_at = time.monotonic()
         # Blender may point these at its own Python, which would break another.
@@ -69,6 +70,13 @@ class ServerProcess:
             raise ServerError(f"The server stopped: {cause}")
         if time.monotonic() - self.started_at > START_LIMIT_S:
             raise ServerError(f"The server did not start within {START_LIMIT_S:.0f} s.")
+
+    def wait_for_client(self) -> Client:
+        """Block until a server in its folder answers."""
+        while not (client := connect(self._folder)):
+            self.check_starting()
+            time.sleep(0.05)
+        return client
 
     def release(self) -> None:
         assert self.process.stdin
@@ -135,10 +143,7 @@ def private_server(python: str, device: str = "auto") -> Iterator[tuple[Client, 
     with tempfile.TemporaryDirectory(prefix="navinerf-") as folder:
         server = ServerProcess(python, Path(folder), device)
         try:
-            while not (client := connect(Path(folder))):
-                server.check_starting()
-                time.sleep(0.05)
-            with closing(client):
+            with closing(server.wait_for_client()) as client:
                 yield client, server
         finally:
             server.process.kill()

@@ -14,6 +14,7 @@ from rich.progress import track
 from torch import Tensor, nn
 
 from navinerf_core.cameras import Camera, look_at
+from navinerf_core.files import atomic
 
 from .dataset import PROBE, random_head
 from .factors import RANGES
@@ -72,7 +73,8 @@ def trained_probe(source: Path, cache: Path) -> Probe:
         probe.load_state_dict(torch.load(cache, weights_only=True))
     else:
         _train(probe, source)
-        torch.save(probe.state_dict(), cache)
+        with atomic(cache) as draft:
+            torch.save(probe.state_dict(), draft)
     return probe.eval().requires_grad_(False)
 
 

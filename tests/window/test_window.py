@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from addon.wire import addresses, launch
-from tests.window.remote import open_window, wait_until
+from tests.window.remote import open_window
 
 # Places in the sidebar.
 TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 241), (80, 876), (235, 70)
@@ -17,9 +17,8 @@ SMILE_VALUE = "head.navinerf.sliders[0].value"
 
 class Server:
     def __init__(self):
-        known = addresses.announced(addresses.shared_folder())
         self.running = launch.ServerProcess(sys.executable, addresses.shared_folder())
-        wait_until(lambda: addresses.announced(addresses.shared_folder()) != known, "it is up")
+        self.running.wait_for_client().close()
 
     def kill(self):
         self.running.process.kill()

@@ -1,4 +1,4 @@
-"""The synthesis network for one subject, as a single CPU kernel. `Synthesis` is its plain twin.
+"""The synthesis network for one subject, as a single CPU kernel. `PlainSynthesis` is its twin.
 
 It gives no gradients. Points go through all the layers a few at a time, without leaving the cache.
 """
@@ -33,7 +33,8 @@ class FusedSynthesis:
         self._tables = tuple(each.table.detach().numpy() for each in planes)
         self._layouts = tuple(each.layout for each in planes)
         layers = [_packed(matrix[0], bias[0]) for matrix, bias in weights]
-        self._networks = tuple(_joined(layers[span]) for span in net.spans)
+        spans = (net.warp_layers, net.shape_layers, net.colour_layers)
+        self._networks = tuple(_joined(layers[span]) for span in spans)
         self._width = max(max(len(layer) * _TILE_OUTPUTS, layer.shape[1]) for layer in layers)
 
     def distance(self, points: Tensor) -> Tensor:

@@ -109,8 +109,7 @@ class Synthesis(nn.Module):
             for pair, gain in zip(pairwise(sizes), gains, strict=True):
                 layers.append(StyledLayer(*pair, architecture.style_size, gain))
         self.layers = nn.ModuleList(layers)
-        self.spans = spans
-        self._warp, self._shape, self._colour = spans
+        self.warp_layers, self.shape_layers, self.colour_layers = spans
 
     @torch.no_grad()
     def restyled(self, lift: Tensor) -> "Synthesis":
@@ -133,18 +132,18 @@ class Synthesis(nn.Module):
 
     def template(self, weights: Weights, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where points [B, N, 3] fall in the template, and the features that the rest reads."""
-        warp = _run(weights[self._warp], self.warp_planes(points / self.half_size))
+        warp = _run(weights[self.warp_layers], self.warp_planes(points / self.half_size))
         warped = (points + OUTPUT_SCALE * warp[..., :3].float()) / self.half_size
         return warped, torch.cat([self.shape_planes(warped).to(warp.dtype), warp], -1)
 
     def distance(self, weights: Weights, features: Tensor) -> Tensor:
         """[B, N], negative inside."""
-        return OUTPUT_SCALE * _run(weights[self._shape], features)[..., 0].float()
+        return OUTPUT_SCALE * _run(weights[self.shape_layers], features)[..., 0].float()
 
     def colour(self, weights: Weights, warped: Tensor, features: Tensor) -> Tensor:
         """sRGB [B, N, 3], not yet clamped."""
         inputs = torch.cat([features, self.detail_planes(warped).to(features.dtype)], -1)
-        return 0.5 + 0.5 * _run(weights[self._colour], inputs).float()
+        return 0.5 + 0.5 * _run(weights[self.colour_layers], inputs).float()
 
 
 class PlainSynthesis:
