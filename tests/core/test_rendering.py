@@ -47,7 +47,7 @@ def test_the_quick_trace_agrees_with_plain_volume_rendering(device, seed, azimut
     assert solid.float().mean() > 0.2
     assert (quick.alpha - plain.alpha).abs().mean() < 2e-3
     assert (quick.colour - plain.colour)[solid].square().mean() < 1e-4  # 40 dB
-    assert (quick.t - plain.t)[solid].abs().quantile(0.9) < 1e-3  # a pixel at 400 px
+    assert (quick.t - plain.t)[solid].abs().quantile(0.99) < 2e-4
 
 
 @pytest.mark.parametrize("seed", range(6))
