@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -27,7 +28,8 @@ class Camera:
     Pixel (0, 0) is the top left one and its centre is at (0.5, 0.5). `world_from_camera` may be
     any invertible affine matrix, which is how a scaled or mirrored object is rendered. Depths,
     `near` and `far` run along the camera's axis, in the camera's own units. For an orthographic
-    camera `fx` and `fy` are pixels per unit.
+    camera `fx` and `fy` are pixels per unit. `distortion` is OpenCV's k1, k2, p1, p2, k3, k4, k5,
+    k6, or the first 4 or 5 of them.
     """
 
     world_from_camera: NDArray[np.float64]
@@ -40,13 +42,14 @@ class Camera:
     orthographic: bool = False
     near: float = 0.0
     far: float = 1e9
+    distortion: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         matrix = self.world_from_camera
         if matrix.shape != (4, 4):
             raise InputError(f"A camera matrix must be 4x4, not {matrix.shape}.")
         numbers = [*matrix.flat, self.fx, self.fy, self.cx, self.cy, self.near, self.far]
-        if not np.isfinite(numbers).all():
+        if not np.isfinite([*numbers, *self.distortion]).all():
             raise InputError("The camera holds a number that is not finite.")
         if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
             raise InputError("The camera matrix has no inverse. Is a scale zero?")
@@ -69,11 +72,33 @@ class Camera:
             height=height,
         )
 
+    def within(self, side_px: float) -> "Camera":
+        """The same view, with fewer pixels if a side has more than `side_px`."""
+        scale = min(1, side_px / max(self.width, self.height))
+        return self.resized(max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+
+    @property
+    def position(self) -> NDArray[np.float64]:
+        return self.world_from_camera[:3, 3]
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        """The intrinsics as OpenCV lays them out, though with this class's pixel centres."""
+        return np.array([(self.fx, 0, self.cx), (0, self.fy, self.cy), (0, 0, 1)], np.float64)
+
     def rays(self, pixels: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Origins and directions [..., 3] through pixel positions [..., 2].
 
         Directions are scaled so that `origin + depth * direction` is the point at that depth.
         """
+        if self.distortion:
+            pixels = cv2.undistortPoints(
+                pixels.reshape(-1, 1, 2).astype(np.float64),
+                self.matrix,
+                np.array(self.distortion),
+                P=self.matrix,
+                criteria=(cv2.TERM_CRITERIA_COUNT + cv2.TERM_CRITERIA_EPS, 40, 1e-3),
+            ).reshape(pixels.shape)
         right, up, back, position = self.world_from_camera[:3].T
         across = (pixels[..., :1] - self.cx) / self.fx * right
         across += (self.cy - pixels[..., 1:]) / self.fy * up
@@ -82,7 +107,7 @@ class Camera:
         return np.broadcast_to(position, across.shape), across - back
 
     def project(self, points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Pixel positions [..., 2] and depths [...] of world points [..., 3]."""
+        """Pixel positions [..., 2] and depths [...] of world points [..., 3], undistorted."""
         camera_from_world = np.linalg.inv(self.world_from_camera)
         local = np.asarray(points) @ camera_from_world[:3, :3].T + camera_from_world[:3, 3]
         depth = -local[..., 2]
@@ -91,9 +116,20 @@ class Camera:
             plane = plane / np.maximum(depth, 1e-12)[..., None]
         return plane * (self.fx, -self.fy) + (self.cx, self.cy), depth
 
+    def sees(self, points: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each of points [..., 3] is in the frame, hidden or not."""
+        pixels, depths = self.project(points)
+        return (depths > 0) & ((pixels >= 0) & (pixels < (self.width, self.height))).all(-1)
+
     def pixel_centres(self) -> NDArray[np.floating]:
         """[height, width, 2]"""
         return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1) + 0.5
+
+
+def from_opencv(world_from_camera: ArrayLike) -> NDArray[np.float64]:
+    """A pose [..., 3 or 4, 4] of a camera that looks along +Z with +Y down, as ours; or back."""
+    pose = np.asarray(world_from_camera, np.float64)[..., :3, :] * (1, -1, -1, 1)
+    return np.concatenate([pose, np.broadcast_to((0, 0, 0, 1), (*pose.shape[:-2], 1, 4))], -2)
 
 
 def look_at(

@@ -1,13 +1,31 @@
 """Which processor does the work, and in which precision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from .errors import InputError
 
 CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
+
+_helpers = ThreadPoolExecutor(2 * CPU_THREADS, "kernel")  # for a job and a preview at once
+
+
+def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], least: int) -> None:
+    """Give each core a share of the rows of `tensors`, as arrays, but no fewer than `least` rows.
+
+    Tensors that the kernel writes to must be contiguous.
+    """
+    shares = max(1, min(CPU_THREADS, len(tensors[0]) // least))
+    parts = (np.array_split(tensor.contiguous().numpy(), shares) for tensor in tensors)
+    own, *others = zip(*parts, strict=True)
+    jobs = [_helpers.submit(kernel, *part) for part in others]
+    kernel(*own)
+    for job in jobs:
+        job.result()
 
 
 @contextmanager

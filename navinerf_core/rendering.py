@@ -108,7 +108,7 @@ def _footprint(field: Field, camera: Camera) -> NDArray[np.int64]:
     pixels, depths = camera.project(_corners(field))
     if depths.max() <= camera.near:
         return np.zeros((2, 2), np.int64)
-    if depths.min() <= 0 and not camera.orthographic:
+    if camera.distortion or (depths.min() <= 0 and not camera.orthographic):
         return np.array([(0, 0), size])
     return np.clip([pixels.min(0) - 1, pixels.max(0) + 2], 0, size).astype(np.int64)
 

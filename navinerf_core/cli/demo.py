@@ -45,7 +45,9 @@ def run(args: Namespace) -> None:
 
 
 def view_of(camera: Camera) -> View:
-    return View(**asdict(camera) | {"world_from_camera": camera.world_from_camera.tolist()})
+    lens = asdict(camera) | {"world_from_camera": camera.world_from_camera.tolist()}
+    del lens["distortion"]
+    return View(**lens)
 
 
 def _picture(client: Client, subject: Subject, camera: Camera) -> NDArray[np.uint8]:

@@ -3,7 +3,6 @@
 It gives no gradients. Points go through all the layers a few at a time, without leaving the cache.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from ...devices import CPU_THREADS
+from ...devices import across_cores
+from ...vectors import spread
 from .network import OUTPUT_SCALE, WARP_OUTPUTS, Synthesis, Weights
-from .plane_kernels import CHANNELS, Floats, sample, spread
+from .plane_kernels import CHANNELS, Floats, sample
 
 # A tile's sums fit in the registers of AVX2, AVX-512 and NEON alike.
 _TILE_POINTS, _TILE_OUTPUTS = 6, 16
 _POINTS_AT_ONCE = 8 * _TILE_POINTS
 _LEAST_SHARE = 300  # fewer points are not worth waking a thread for
-
-_helpers = ThreadPoolExecutor(thread_name_prefix="kernel")
 
 
 class FusedSynthesis:
@@ -45,14 +43,8 @@ class FusedSynthesis:
 
     def _run(self, points: Tensor, outputs: int) -> Tensor:
         result = torch.empty(len(points), outputs)
-        shares = max(1, min(CPU_THREADS, len(points) // _LEAST_SHARE))
-        parts = (np.array_split(each.contiguous().numpy(), shares) for each in (points, result))
-        own, *others = zip(*parts, strict=True)
         model = (self._half_size, self._tables, self._layouts, self._networks, self._width)
-        jobs = [_helpers.submit(_evaluate, *part, *model) for part in others]
-        _evaluate(*own, *model)
-        for job in jobs:
-            job.result()
+        across_cores(lambda *rows: _evaluate(*rows, *model), (points, result), _LEAST_SHARE)
         return result
 
 

@@ -12,6 +12,8 @@ from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from ...vectors import spread
+
 CHANNELS = 8
 Floats = NDArray[np.float32]
 
@@ -21,13 +23,6 @@ _VECTOR = ir.VectorType(ir.FloatType(), CHANNELS)
 def _cell(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
-
-
-def spread(builder: Any, number: Any, kind: Any = _VECTOR) -> Any:
-    vector = ir.Constant(kind, None)
-    for lane in range(kind.count):
-        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
-    return vector
 
 
 # Numba does not vectorise a loop this short, so the operations on cells are written as vectors.

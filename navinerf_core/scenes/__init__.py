@@ -1,0 +1,1 @@
+"""Radiance fields of one scene, trained from posed photos."""

@@ -1,0 +1,330 @@
+"""CPU kernels that render a voxel field and take the loss's gradient. `plain` is their twin.
+
+A row of `cells` is 8 values; in training their 8 gradients follow, in the same line of the cache.
+Threads add to gradients without locks: the rare sum that is lost is less than the batch's noise.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ..vectors import lane, lanes, load, root, store, total
+from .octree import Floats
+from .traversal import Ints, advance, begin, scratch
+from .voxels import (
+    COLOUR_REACH,
+    ERROR,
+    FOOTPRINT,
+    LEAST_LIGHT,
+    LIGHT,
+    MAX_CROSSINGS,
+    MAX_LOG_DENSITY,
+    PEAK,
+    POSE_LIGHT,
+    ROBUST_FROM,
+    SAMPLES,
+    TALLY_LIGHT,
+    Penalties,
+)
+
+f32 = np.float32
+_KERNEL = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
+_kernel = njit(cache=True, **_KERNEL)
+_inline = njit(forceinline=True, _nrt=False, **_KERNEL)
+
+# What the forward pass notes of a sample. Its colour is in lanes 1 to 3, as in a cell.
+_COLOUR, _SLOPE, _SCALARS = range(3)
+
+
+@_inline
+def _rgb(array: Floats, row: int) -> Any:
+    return lanes((0, array[row, 0], array[row, 1], array[row, 2]))
+
+
+@_inline
+def _put_rgb(array: Floats, row: int, colour: Any) -> None:
+    for channel in range(3):
+        array[row, channel] = lane(colour, channel + 1)
+
+
+@_inline
+def _view_basis(directions: Floats, ray: int) -> Any:
+    x, y, z = directions[ray, 0], directions[ray, 1], directions[ray, 2]
+    return lanes((0, 0, 0, 0, x, y, z, z * z - f32(1 / 3)))
+
+
+@_inline
+def _corners(corners: Ints, cells: Floats, leaf: int) -> Any:
+    at = np.uint64(leaf)
+    return (
+        load(cells, corners[at, 0], 0),
+        load(cells, corners[at, 1], 0),
+        load(cells, corners[at, 2], 0),
+        load(cells, corners[at, 3], 0),
+        load(cells, corners[at, 4], 0),
+        load(cells, corners[at, 5], 0),
+        load(cells, corners[at, 6], 0),
+        load(cells, corners[at, 7], 0),
+    )
+
+
+@_inline
+def _within(crossings: Floats, crossing: int, sample: int, directions: Floats, ray: int) -> Any:
+    """A sample's place in its leaf, and its distance along the ray."""
+    along = crossings[crossing, 4] * f32((sample + 0.5) / SAMPLES)
+    step = along * crossings[crossing, 5]
+    return (
+        crossings[crossing, 0] + step * directions[ray, 0],
+        crossings[crossing, 1] + step * directions[ray, 1],
+        crossings[crossing, 2] + step * directions[ray, 2],
+        crossings[crossing, 3] + along,
+    )
+
+
+@_inline
+def _interpolate(c: Any, u: float, v: float, w: float) -> Any:
+    """The value, and its slopes along x, y and z."""
+    z0, z1, z2, z3 = c[1] - c[0], c[3] - c[2], c[5] - c[4], c[7] - c[6]
+    e0, e1, e2, e3 = c[0] + z0 * w, c[2] + z1 * w, c[4] + z2 * w, c[6] + z3 * w
+    y0, y1 = e1 - e0, e3 - e2
+    low, high = e0 + y0 * v, e2 + y1 * v
+    z_low, z_high = z0 + (z1 - z0) * v, z2 + (z3 - z2) * v
+    return low + (high - low) * u, high - low, y0 + (y1 - y0) * u, z_low + (z_high - z_low) * u
+
+
+@_inline
+def _shade(value: Any, basis: Any, length: float) -> Any:
+    """Optical depth, colour, and the colour's slope in what it is made from."""
+    depth = math.exp(min(lane(value, 0), f32(MAX_LOG_DENSITY))) * length
+    only_rgb = lanes((0, 1, 1, 1))
+    x = value + total(value * basis)
+    inverse = only_rgb / root(x * x + 1)
+    reach = inverse * COLOUR_REACH
+    return depth, only_rgb * 0.5 + x * reach, reach * inverse * inverse
+
+
+@_inline
+def _passing(depth: float) -> float:
+    """exp(-depth). Most samples are nearly clear, and for them a series is exact and quicker."""
+    if depth < f32(0.02):
+        return f32(1) - depth * (f32(1) - depth * (f32(0.5) - depth * f32(1 / 6)))
+    return math.exp(-min(depth, f32(30)))
+
+
+@_kernel
+def trace(
+    children: Ints,
+    corners: Ints,
+    cells: Floats,
+    origins: Floats,
+    directions: Floats,
+    starts: Floats,
+    ends: Floats,
+    seen: Floats,
+) -> None:
+    """Fill rows of `seen` with colour times alpha, alpha, and where half of the light is."""
+    room = scratch()
+    _, leaves, crossings = room
+    alphas = np.empty(MAX_CROSSINGS * SAMPLES + 1, np.float32)
+    alphas[0] = 0
+    for ray in range(len(origins)):
+        line, state = begin(origins, directions, ray, starts[ray], ends[ray])
+        basis = _view_basis(directions, ray)
+        colour, light, done, found = lanes((0,)), f32(1), 0, 0
+        while light >= f32(LEAST_LIGHT):
+            if done == found:
+                state, found = advance(children, corners, cells, line, state, room, done)
+                if done == found:
+                    break
+            values = _corners(corners, cells, leaves[done])
+            for sample in range(SAMPLES):
+                u, v, w, _t = _within(crossings, done, sample, directions, ray)
+                value = _interpolate(values, u, v, w)[0]
+                depth, shade, _slope = _shade(value, basis, crossings[done, 4] / f32(SAMPLES))
+                after = light * _passing(depth)
+                colour += shade * (light - after)
+                light = after
+                alphas[done * SAMPLES + sample + 1] = f32(1) - light
+            done += 1
+        _put_rgb(seen, ray, colour)
+        seen[ray, 3], seen[ray, 4] = f32(1) - light, 0
+        half = (f32(1) - light) / 2
+        for index in range(done * SAMPLES):
+            if alphas[index + 1] > half:
+                part = index % SAMPLES + (half - alphas[index]) / (alphas[index + 1] - alphas[index])
+                at = index // SAMPLES
+                seen[ray, 4] = crossings[at, 3] + crossings[at, 4] * part / SAMPLES
+                break
+
+
+@_inline
+def _scatter(cells: Floats, cell: int, touched: NDArray[np.uint8], gradient: Any) -> None:
+    store(cells, cell, 1, load(cells, cell, 1) + gradient)
+    touched[np.uint64(cell)] = 1
+
+
+@_inline
+def _shares(gradient: Any, u: float, v: float, w: float, sums: Any) -> Any:
+    """`sums` plus each corner's share of a sample's gradient."""
+    high = gradient * u
+    low = gradient - high
+    e1, e3 = low * v, high * v
+    e0, e2, w0 = low - e1, high - e3, f32(1) - w
+    return (
+        sums[0] + e0 * w0,
+        sums[1] + e0 * w,
+        sums[2] + e1 * w0,
+        sums[3] + e1 * w,
+        sums[4] + e2 * w0,
+        sums[5] + e2 * w,
+        sums[6] + e3 * w0,
+        sums[7] + e3 * w,
+    )
+
+
+@_inline
+def _roughness_gradient(c: Any, weights: Any) -> Any:
+    mean = ((c[0] + c[1]) + (c[2] + c[3]) + ((c[4] + c[5]) + (c[6] + c[7]))) * 0.125
+    d0, d1, d2, d3 = c[0] - mean, c[1] - mean, c[2] - mean, c[3] - mean
+    d4, d5, d6, d7 = c[4] - mean, c[5] - mean, c[6] - mean, c[7] - mean
+    squares = d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3 + (d4 * d4 + d5 * d5 + d6 * d6 + d7 * d7)
+    k = weights / root(squares + 0.01)
+    return d0 * k, d1 * k, d2 * k, d3 * k, d4 * k, d5 * k, d6 * k, d7 * k
+
+
+@_kernel
+def learn(
+    children: Ints,
+    corners: Ints,
+    cells: Floats,
+    touched: NDArray[np.uint8],
+    tally: Floats,
+    penalties: Penalties,
+    origins: Floats,
+    directions: Floats,
+    photographed: Floats,
+    backdrops: Floats,
+    spreads: Floats,
+    colours: Floats,
+    by_origin: Floats,
+    by_direction: Floats,
+    by_colour: Floats,
+) -> None:
+    """Render each ray, then go back along it and add the loss's gradient to the cells."""
+    room = scratch()
+    _, leaves, crossings = room
+    notes = np.empty((MAX_CROSSINGS * SAMPLES, 24), np.float32)
+    distance, distortion = f32(penalties.distance), f32(penalties.distortion)
+    stray_colour, shine = f32(penalties.stray_colour), f32(2 * penalties.shine)
+    tint, gloss = penalties.rough_colour, penalties.rough_shine
+    rough_look = lanes((0, tint, tint, tint, gloss, gloss, gloss, gloss))
+    rough_density = lanes((penalties.rough_density,))
+    for ray in range(len(origins)):
+        line, state = begin(origins, directions, ray, 0.0, np.inf)
+        basis = _view_basis(directions, ray)
+        colour, light, moment, done, found = lanes((0,)), f32(1), f32(0), 0, 0
+        while light >= f32(LEAST_LIGHT):
+            if done == found:
+                state, found = advance(children, corners, cells, line, state, room, done)
+                if done == found:
+                    break
+            values = _corners(corners, cells, leaves[done])
+            length = crossings[done, 4] / f32(SAMPLES)
+            for sample in range(SAMPLES):
+                u, v, w, t = _within(crossings, done, sample, directions, ray)
+                depth, shade, slope = _shade(_interpolate(values, u, v, w)[0], basis, length)
+                after = light * _passing(depth)
+                weight, inverse = light - after, f32(1) / (t + distance)
+                width = length * distance * inverse * inverse
+                colour += shade * weight
+                moment += weight * t * inverse
+                light = after
+                note = done * SAMPLES + sample
+                store(notes, note, _COLOUR, shade)
+                store(notes, note, _SLOPE, slope)
+                store(notes, note, _SCALARS, lanes((depth, weight, after, t * inverse, width)))
+            done += 1
+
+        wanted, backdrop = _rgb(photographed, ray), _rgb(backdrops, ray)
+        colour += backdrop * light
+        miss = colour - wanted
+        pull = miss / root(miss * miss * ROBUST_FROM**-2 + 1)
+        error = math.sqrt(total(miss * miss))
+        _put_rgb(colours, ray, colour)
+        _put_rgb(by_colour, ray, pull * -1)
+
+        alpha, behind = f32(1) - light, f32(0)
+        weight_behind, moment_behind = f32(0), f32(0)
+        shift, turn = lanes((0,)), lanes((0,))
+        for crossing in range(done - 1, -1, -1):
+            leaf = np.uint64(leaves[crossing])
+            values = _corners(corners, cells, leaves[crossing])
+            first = load(notes, crossing * SAMPLES, _SCALARS)
+            arriving = lane(first, 1) + lane(first, 2)
+            given = arriving - notes[(crossing + 1) * SAMPLES - 1, 8 * _SCALARS + 2]
+            sums = _roughness_gradient(values, (rough_density + rough_look) * given)
+            for sample in range(SAMPLES - 1, -1, -1):
+                note = crossing * SAMPLES + sample
+                shade, noted = load(notes, note, _COLOUR), load(notes, note, _SCALARS)
+                weight, place = lane(noted, 1), lane(noted, 3)
+                apart = place * (alpha - 2 * weight_behind) - moment + 2 * moment_behind
+                stray = shade - wanted
+                by_weight = total(pull * (shade - backdrop))
+                by_weight += distortion * f32(2) * (f32(apart) + weight * lane(noted, 4) * f32(1 / 3))
+                by_depth = by_weight * lane(noted, 2) - behind
+                behind += by_weight * weight
+                weight_behind += weight
+                moment_behind += weight * place
+
+                u, v, w, t = _within(crossings, crossing, sample, directions, ray)
+                value, along_x, along_y, along_z = _interpolate(values, u, v, w)
+                by_shade = (pull + stray * stray_colour) * load(notes, note, _SLOPE) * weight
+                by_log = by_depth * lane(noted, 0) * (lane(value, 0) < f32(MAX_LOG_DENSITY))
+                gradient = by_shade + basis * total(by_shade) + lanes((by_log,))
+                gradient += value * lanes((0, 0, 0, 0, 1, 1, 1, 1)) * (shine * weight)
+                sums = _shares(gradient, u, v, w, sums)
+                if weight > f32(POSE_LIGHT):
+                    slopes = total(gradient * along_x), total(gradient * along_y)
+                    by_place = lanes((0, *slopes, total(gradient * along_z)))
+                    shift += by_place * crossings[crossing, 5]
+                    turn += by_place * (crossings[crossing, 5] * t)
+            _scatter(cells, corners[leaf, 0], touched, sums[0])
+            _scatter(cells, corners[leaf, 1], touched, sums[1])
+            _scatter(cells, corners[leaf, 2], touched, sums[2])
+            _scatter(cells, corners[leaf, 3], touched, sums[3])
+            _scatter(cells, corners[leaf, 4], touched, sums[4])
+            _scatter(cells, corners[leaf, 5], touched, sums[5])
+            _scatter(cells, corners[leaf, 6], touched, sums[6])
+            _scatter(cells, corners[leaf, 7], touched, sums[7])
+            if given > f32(TALLY_LIGHT):
+                tally[leaf, PEAK] = max(tally[leaf, PEAK], given)
+                tally[leaf, LIGHT] += given
+                tally[leaf, ERROR] += given * error
+                tally[leaf, FOOTPRINT] += given * crossings[crossing, 3] * spreads[ray]
+        _put_rgb(by_origin, ray, shift)
+        _put_rgb(by_direction, ray, turn)
+
+
+@_kernel
+def descend(
+    cells: Floats, power: Floats, touched: NDArray[np.uint8], rates: Floats, memory: float, floor: float
+) -> None:
+    """A step of RMSProp for the cells that rays have touched, which clears their gradients."""
+    rate = load(rates, 0, 0)
+    for first in range(0, len(touched), 4096):
+        found = np.empty(4096 + 16, np.int32)
+        count = 0
+        for cell in range(first, min(first + 4096, len(touched))):
+            found[count] = cell
+            count += touched[cell]
+        touched[first : first + 4096] = 0
+        for index in range(count):
+            cell = found[index]
+            gradient = load(cells, cell, 1)
+            mean_square = load(power, cell, 0) * memory + gradient * gradient * (1 - memory) + 1e-30
+            store(power, cell, 0, mean_square)
+            store(cells, cell, 0, load(cells, cell, 0) - gradient * rate / (root(mean_square) + floor))
+            store(cells, cell, 1, 0.0)

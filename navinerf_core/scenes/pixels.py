@@ -1,0 +1,87 @@
+"""The training photos in memory, and random rays through them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..capture.shots import MAX_SIDE_PX, MIN_PHOTOS, Dropped, Shot, Straightened, named
+from ..errors import InputError
+from ..photos import PhotoError
+from ..progress import Progress
+from .survey import rigid
+
+MAX_PIXELS = 100_000_000  # in all the photos together; more are scaled down to this
+
+
+class Drawn(NamedTuple):
+    photo: Tensor  # [N]
+    directions: Tensor  # [N, 3] of length 1, in the world
+    colours: Tensor  # [N, 3]
+    alphas: Tensor  # [N, 1]
+
+
+class Pool:
+    def __init__(self, shots: list[Shot], progress: Progress) -> None:
+        """Photos that turn out to be damaged are listed in `dropped`."""
+        side = float(MAX_SIDE_PX)
+        while (count := _pixel_count(shots, side)) > MAX_PIXELS:
+            side *= min(0.99, math.sqrt(MAX_PIXELS / count))
+        rgba, usable = np.empty((count, 4), np.uint8), np.empty(count, bool)
+        self.photos: list[Straightened] = []
+        self.names: list[str] = []
+        self.dropped: list[Dropped] = []
+        starts = [0]
+        for index, shot in enumerate(shots):
+            progress(index / len(shots), "Reading the photos")
+            try:
+                photo = shot.straightened(side)
+            except PhotoError as error:
+                self.dropped.append(Dropped(shot.photo.name, error.reason))
+                continue
+            starts.append(starts[-1] + photo.usable.size)
+            own_rgba = rgba[starts[-2] : starts[-1]].reshape(photo.rgba.shape)
+            own_usable = usable[starts[-2] : starts[-1]].reshape(photo.usable.shape)
+            own_rgba[:], own_usable[:] = photo.rgba, photo.usable
+            self.photos.append(Straightened(rigid(photo.camera), own_rgba, own_usable))
+            self.names.append(shot.photo.name)
+        if len(self.photos) < MIN_PHOTOS:
+            raise InputError(f"At least {MIN_PHOTOS} photos are needed. {named(self.dropped)}")
+        if not any((photo.usable & (photo.rgba[..., 3] > 0)).any() for photo in self.photos):
+            raise InputError("Masks and transparency leave nothing of the photos. White is kept.")
+        self.cameras = [photo.camera for photo in self.photos]
+        self.pixel_count = starts[-1]
+        self._rgba, self._usable, self._starts = rgba, usable, np.array(starts)
+        self._widths = np.array([camera.width for camera in self.cameras])
+        # Each takes (column, row, 1) to a direction.
+        lenses = [np.diag((1, -1, -1)) @ np.linalg.inv(c.matrix) for c in self.cameras]
+        turns = [camera.world_from_camera[:3, :3] for camera in self.cameras]
+        self._world_from_pixel = torch.tensor(np.matmul(turns, lenses).transpose(0, 2, 1)).float()
+
+    def draw(self, count: int, random: np.random.Generator) -> Drawn:
+        """Up to `count` rays, each through a random place in a random pixel that is not masked."""
+        pixels = np.sort(random.integers(self.pixel_count, size=count))
+        pixels = pixels[self._usable[pixels]]
+        photo = np.searchsorted(self._starts, pixels, "right") - 1
+        places = np.array(np.divmod(pixels - self._starts[photo], self._widths[photo]))
+        row, column = torch.from_numpy(places + 0.5 + JITTER * (random.random((2, len(pixels))) - 0.5)).float()[..., None]
+        chosen = torch.from_numpy(photo)
+        across, down, ahead = self._world_from_pixel.index_select(0, chosen).unbind(1)
+        directions = torch.nn.functional.normalize(ahead + column * across + row * down)
+        rgba = torch.from_numpy(self._rgba.take(pixels, 0)) / 255
+        return Drawn(chosen, directions, rgba[:, :3], rgba[:, 3:])
+
+    def plain_backdrop(self) -> Tensor | None:
+        """The one colour behind the subject, if the photos have been cut out and laid on it."""
+        rims = [(p.rgba[0], p.rgba[-1], p.rgba[:, 0], p.rgba[:, -1]) for p in self.photos]
+        rim = np.concatenate([side for sides in rims for side in sides]).astype(np.int16)
+        usual = np.median(rim, 0)
+        plain = usual[3] == 255 and (abs(rim - usual).max(1) <= 1).mean() > 0.8
+        return torch.tensor(usual[:3] / 255).float() if plain else None
+
+JITTER = 0.0
+
+def _pixel_count(shots: list[Shot], side_px: float) -> int:
+    return sum(c.width * c.height for c in (shot.camera.within(side_px) for shot in shots))

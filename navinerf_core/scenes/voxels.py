@@ -1,0 +1,81 @@
+"""What a voxel field is, and what training asks of it. `plain` and `fused` both compute this.
+
+Space is the octree's unit cube, and directions have length 1. A cell holds 8 numbers: the log of
+the density, three for colour, and four that brighten the colour by the direction of view. They are
+interpolated first and activated after, so an edge can be sharper than a voxel.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .octree import Octree
+
+CHANNELS = 8
+SAMPLES = 2  # along each crossing of a leaf
+MAX_CROSSINGS = 1024  # a ray ends after this many leaves
+MAX_LOG_DENSITY = 20.0
+COLOUR_REACH = 0.55  # colour = 0.5 + reach * x / sqrt(1 + x * x), so black and white are attained
+LEAST_LIGHT = 2e-3  # a ray ends at the first leaf that less than this reaches
+ROBUST_FROM = 0.1  # colour errors past this count as their size, not its square
+POSE_LIGHT = 0.01  # fainter samples give the camera no gradient
+TALLY_LIGHT = 0.001  # fainter leaves are not tallied
+
+
+class Batch(NamedTuple):
+    """Rays, and what photos show along them."""
+
+    origins: Tensor  # [N, 3]
+    directions: Tensor  # [N, 3]
+    colours: Tensor  # [N, 3], laid over the backdrops
+    backdrops: Tensor  # [N, 3]
+    spreads: Tensor  # [N]: a pixel's width at distance 1
+
+
+class Penalties(NamedTuple):
+    """Weights of the terms that are added to each ray's colour error."""
+
+    distance: float  # from a camera to the subject; depth t is measured as t / (t + distance)
+    distortion: float  # light that comes from more than one depth
+    stray_colour: float  # samples that differ from the pixel, and only average to it
+    rough_density: float  # total variation within the leaves that are seen
+    rough_colour: float
+    rough_shine: float
+    shine: float  # dependence on the direction of view
+
+
+class Lesson(NamedTuple):
+    """For each ray of a batch: its colour, and the loss's gradients."""
+
+    colours: Tensor
+    by_origin: Tensor
+    by_direction: Tensor
+    by_colour: Tensor  # of the photo
+
+
+# Columns of the tally that training keeps for each leaf.
+PEAK, LIGHT, ERROR, FOOTPRINT = range(4)  # the most light from it; sums of light, times each
+
+
+class Grid:
+    """An octree and its cells, as tensors on a device."""
+
+    def __init__(self, tree: Octree, cells: Tensor) -> None:
+        self.tree, self.cells, self.device = tree, cells, cells.device
+        self.children = torch.from_numpy(tree.children).to(self.device)
+        self.corners = torch.from_numpy(tree.corners).to(self.device)
+
+    @property
+    def values(self) -> Tensor:
+        return self.cells[:, :CHANNELS]
+
+
+class LearningGrid(Grid):
+    """Each row of its cells is the values and then their gradients."""
+
+    def __init__(self, tree: Octree, values: Tensor, power: Tensor) -> None:
+        super().__init__(tree, torch.nn.functional.pad(values, (0, CHANNELS)))
+        self.power = power  # the running mean of each gradient's square
+        self.touched = torch.zeros(len(values), dtype=torch.uint8, device=self.device)
+        self.tally = torch.zeros(len(tree), 4, device=self.device)
