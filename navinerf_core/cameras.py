@@ -21,6 +21,12 @@ def check_size(width: int, height: int) -> None:
         )
 
 
+def shrunk(size: tuple[int, int], side_px: float) -> tuple[int, int]:
+    """`size`, scaled down if a side is over `side_px`."""
+    scale = min(1, side_px / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     """A view of the world.
@@ -74,8 +80,7 @@ class Camera:
 
     def within(self, side_px: float) -> "Camera":
         """The same view, with fewer pixels if a side has more than `side_px`."""
-        scale = min(1, side_px / max(self.width, self.height))
-        return self.resized(max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+        return self.resized(*shrunk((self.width, self.height), side_px))
 
     @property
     def position(self) -> NDArray[np.float64]:

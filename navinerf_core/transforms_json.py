@@ -96,7 +96,7 @@ def read_frames(path: Path) -> list[Frame]:
     return frames
 
 
-def write_frames(path: Path, frames: Sequence[tuple[Camera, Mapping[str, str]]]) -> None:
+def write_frames(path: Path, frames: Sequence[tuple[Camera, Mapping[str, str]]], held_out: Sequence[str] = ()) -> None:
     """Each frame is a pinhole camera and its files, such as {"file_path": "images/1.jpg"}."""
     lenses = [
         {"w": c.width, "h": c.height, "fl_x": c.fx, "fl_y": c.fy, "cx": c.cx, "cy": c.cy}
@@ -110,6 +110,10 @@ def write_frames(path: Path, frames: Sequence[tuple[Camera, Mapping[str, str]]])
         {**files, **lens, "transform_matrix": camera.world_from_camera.tolist()}
         for (camera, files), lens in zip(frames, lenses, strict=True)
     ]
+    if held_out:
+        names = [files["file_path"] for _, files in frames]
+        shared["train_filenames"] = [name for name in names if name not in held_out]
+        shared["val_filenames"] = held_out
     with atomic(path) as draft:
         draft.write_text(json.dumps(shared | {"frames": entries}, indent=1))
 

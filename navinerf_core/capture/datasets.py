@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cameras import Camera
+from ..cameras import Camera, shrunk
 from ..errors import InputError
 from ..photos import Photo, PhotoError, find_mask, list_photos, same_shape
 from ..transforms_json import read_frames
 from . import colmap_files, course_npz
-from .shots import MIN_PHOTOS, Capture, Dropped, Shot, check_count, named
+from .shots import MAX_SIDE_PX, MIN_PHOTOS, Capture, Dropped, Shot, check_count, named
 
 
 def read_dataset(path: Path) -> Capture | None:
@@ -103,7 +103,7 @@ def _match(shot: Shot) -> Shot:
     for upright in (False, True):
         photo = replace(shot.photo, upright=upright)
         if same_shape(size := photo.size(), (camera.width, camera.height)):
-            return Shot(photo, camera.resized(*size))
+            return Shot(photo, camera.resized(*shrunk(size, MAX_SIDE_PX)))
     raise PhotoError(
         photo.name, f"it is {size[0]}x{size[1]}, but its camera is {camera.width}x{camera.height}"
     )

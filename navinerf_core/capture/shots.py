@@ -54,6 +54,7 @@ class Capture:
     shots: list[Shot]  # to train on
     held_out: list[Shot] = field(default_factory=list)  # only to measure by
     dropped: list[Dropped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user, on how it was made
 
     def holding_out(self, every: int) -> "Capture":
         """With the first shot, and each `every`th after it, kept out of training."""
