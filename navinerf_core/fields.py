@@ -1,11 +1,16 @@
-"""A field is density and colour at points in a box. Rendering and meshing know nothing else."""
+"""A field is density and colour in space. Rendering and meshing know nothing else."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+
+from .errors import InputError
+from .progress import Progress
+
+Box = NDArray[np.float64]  # [2, 3]: lowest and highest corner
 
 
 class Rays(NamedTuple):
@@ -28,21 +33,57 @@ class Seen(NamedTuple):
     t: Tensor  # where most of the light came from
 
 
+class Solid(Protocol):
+    """Matter with an inside and an outside, which is what a mesh needs."""
+
+    def excess(self, points: Tensor) -> Tensor:
+        """[N]: positive at those of points [N, 3] that are inside, and linear near the surface."""
+
+    def colour(self, points: Tensor) -> Tensor:
+        """sRGB [N, 3] from 0 to 1."""
+
+
 class Field(Protocol):
-    bounds: NDArray[np.float64]  # [2, 3]: lowest and highest corner
+    bounds: Box  # of the subject: what is framed, and meshed if nothing else is asked
+    extent: Box  # of all that is drawn, which takes in a scene's background
+    grain: float  # it has no detail smaller than this, at the subject
     device: torch.device
 
-    def level(self, threshold: float) -> float:
-        """The log density of a surface: 0 is the one seen, 1 clearly within it, -1 without."""
+    def trace(self, rays: Rays) -> Seen:
+        """Volume rendering."""
 
+    def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
+        """To be sampled `spacing` apart in `box`. Threshold 0 is the surface seen; 1 is within."""
+
+
+class Density(Protocol):
     def log_density(self, points: Tensor) -> Tensor:
         """[N]: the logarithm of extinction per unit length at points [N, 3]."""
 
     def colour(self, points: Tensor) -> Tensor:
         """sRGB [N, 3] from 0 to 1."""
 
-    def trace(self, rays: Rays) -> Seen:
-        """A fast `integrate`."""
+
+class Dense:
+    """The solid in which the log density is over a level."""
+
+    def __init__(self, density: Density, level: float) -> None:
+        self._density, self._level, self.colour = density, level, density.colour
+
+    def excess(self, points: Tensor) -> Tensor:
+        return self._density.log_density(points) - self._level
+
+
+class Cropped:
+    """What a field has in a box."""
+
+    def __init__(self, field: Field, box: ArrayLike) -> None:
+        low, high = np.asarray(box, np.float64)
+        self.extent = np.array([np.maximum(low, field.extent[0]), np.minimum(high, field.extent[1])])
+        if not (self.extent[0] < self.extent[1]).all():
+            raise InputError("The crop box holds no part of the model. Widen it.")
+        self.bounds, self.grain, self.device = self.extent, field.grain, field.device
+        self.trace, self.solid = field.trace, field.solid
 
 
 def clip_rays(origins: Tensor, directions: Tensor, bounds: Tensor, length: float) -> Rays:
@@ -69,8 +110,8 @@ def segment(before: Tensor, after: Tensor, length: Tensor) -> tuple[Tensor, Tens
     return opacity, ((reached.log() - before) / rise).nan_to_num(0.5).clamp(0, 1)
 
 
-def integrate(field: Field, rays: Rays, samples: int = 512) -> Seen:
-    """Volume rendering by even samples: the reference that every `trace` is tested against."""
+def integrate(field: Density, rays: Rays, samples: int = 512) -> Seen:
+    """Volume rendering by even samples: the reference for a generator's `trace`."""
     span = (rays.end - rays.start).clamp(min=0)[..., None]
     t = rays.start[..., None] + span * torch.linspace(0, 1, samples, device=span.device)
     origins, directions = rays.origins[..., None, :], rays.directions[..., None, :]

@@ -11,7 +11,7 @@ from skimage.measure import marching_cubes
 from . import limits
 from .devices import cores_left_to_kernels
 from .errors import InputError
-from .fields import Field
+from .fields import Cropped, Field, Solid
 from .progress import Progress, portion, silent
 
 Corner = tuple[float, float, float]
@@ -20,7 +20,7 @@ Corner = tuple[float, float, float]
 @dataclass(frozen=True)
 class MeshSettings:
     resolution: int = limits.DEFAULT_MESH_RESOLUTION  # samples along the longest side
-    threshold: float = 0.0  # see Field.level
+    threshold: float = 0.0  # see Field.solid
     crop: tuple[Corner, Corner] | None = None  # lowest and highest corner, in the field's space
     min_island: float = limits.DEFAULT_MIN_ISLAND  # of the largest piece's area; 0 keeps all
 
@@ -46,14 +46,12 @@ class Mesh:
 @torch.no_grad()
 @cores_left_to_kernels()
 def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -> Mesh:
-    low, high = field.bounds
-    if settings.crop:
-        low, high = np.maximum(low, settings.crop[0]), np.minimum(high, settings.crop[1])
-    if not (low < high).all():
-        raise InputError("The crop box holds no part of the model. Widen it.")
-    counts = np.maximum(2, np.round((high - low) / (high - low).max() * settings.resolution))
-    axes = [torch.linspace(a, b, int(n)) for a, b, n in zip(low, high, counts, strict=True)]
-    excess = _sample(field, axes, field.level(settings.threshold), portion(progress, 0, 0.85))
+    low, high = box = (Cropped(field, settings.crop) if settings.crop else field).bounds
+    spacing = (high - low).max() / settings.resolution
+    solid = field.solid(box, spacing, settings.threshold, portion(progress, 0, 0.3))
+    counts = np.maximum(2, np.round((high - low) / spacing))
+    axes = [torch.linspace(a, b, int(n)).to(field.device) for a, b, n in zip(low, high, counts, strict=True)]
+    excess = _sample(solid, axes, portion(progress, 0.3, 0.85))
     if excess.max() <= 0:
         raise InputError(
             "Nothing in the box is dense enough. Lower the threshold or widen the crop."
@@ -66,20 +64,20 @@ def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -
         progress(0.9, "Removing islands")
         vertices, faces = _without_islands(vertices, faces, settings.min_island)
     progress(0.95, "Colouring")
-    colours = field.colour(torch.from_numpy(vertices).to(field.device)).cpu().numpy()
+    colours = solid.colour(torch.from_numpy(vertices).to(field.device)).cpu().numpy()
     return Mesh(vertices, faces.astype(np.int32), colours)
 
 
 def _sample(
-    field: Field, axes: list[torch.Tensor], level: float, progress: Progress
+    solid: Solid, axes: list[torch.Tensor], progress: Progress
 ) -> NDArray[np.float32]:
-    """Log density less `level`, inside an empty border that caps whatever the box cuts."""
+    """The solid's excess, inside an empty border that caps whatever the box cuts."""
     x, y, z = axes
     excess = np.full((len(x) + 2, len(y) + 2, len(z) + 2), -1e6, np.float32)
     for index in range(len(x)):
         progress(index / len(x), "Sampling the density")
-        points = torch.cartesian_prod(x[index : index + 1], y, z).to(field.device)
-        values = (field.log_density(points) - level).view(len(y), len(z))
+        points = torch.cartesian_prod(x[index : index + 1], y, z)
+        values = solid.excess(points).view(len(y), len(z))
         # A sample on the level itself would put several vertices in one place.
         excess[index + 1, 1:-1, 1:-1] = torch.where(values.abs() < 0.02, 0.02, values).cpu().numpy()
     return excess

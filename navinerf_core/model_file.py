@@ -17,6 +17,7 @@ from .generators.base import Generator
 from .generators.compact.generator import CompactGenerator
 from .limits import MAX_SLIDERS
 from .models import Model, Slider
+from .scenes.scene import Scene
 
 FORMAT_VERSION = 1
 BUNDLED = {"heads": Path(__file__).with_name("assets") / "heads.navinerf"}
@@ -51,17 +52,20 @@ def locate(model: str | Path) -> Path:
     return path
 
 
-def save(model: Model, path: Path) -> None:
-    tensors = {f"generator.{key}": value for key, value in model.generator.state_dict().items()}
-    tensors = {key: t.half() if t.numel() >= _HALF_FROM else t for key, t in tensors.items()}
-    if model.sliders:
-        tensors["sliders.direction"] = torch.stack([slider.direction for slider in model.sliders])
-        tensors["sliders.reader"] = torch.stack([slider.reader for slider in model.sliders])
+def save(model: Model | Scene, path: Path) -> None:
+    part, sliders = (model, ()) if isinstance(model, Scene) else (model.generator, model.sliders)
+    tensors = {
+        _prefix(part.kind) + key: t.half() if t.is_floating_point() and t.numel() >= _HALF_FROM else t
+        for key, t in part.state_dict().items()
+    }
+    if sliders:
+        tensors["sliders.direction"] = torch.stack([slider.direction for slider in sliders])
+        tensors["sliders.reader"] = torch.stack([slider.reader for slider in sliders])
     description = _Description(
         format_version=FORMAT_VERSION,
-        kind=model.generator.kind,
-        settings=model.generator.settings(),
-        sliders=[_SliderEntry(name=s.name, low=s.low, high=s.high) for s in model.sliders],
+        kind=part.kind,
+        settings=part.settings(),
+        sliders=[_SliderEntry(name=s.name, low=s.low, high=s.high) for s in sliders],
         licence=model.licence,
     )
     packed = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
@@ -71,7 +75,14 @@ def save(model: Model, path: Path) -> None:
         )
 
 
-def load(model: str | Path, device: torch.device = _CPU) -> Model:
+def load_generator(model: str | Path, device: torch.device = _CPU) -> Model:
+    loaded = load(model, device)
+    if isinstance(loaded, Scene):
+        raise InputError(f"{model} is a scene, which has no latent space. Give a generator.")
+    return loaded
+
+
+def load(model: str | Path, device: torch.device = _CPU) -> Model | Scene:
     path = locate(model)
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -118,19 +129,27 @@ def _describe(path: Path, metadata: dict[str, str]) -> _Description:
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has the newer format version {version}. Update NaviNeRF.")
     description = _Description.model_validate_json(metadata["navinerf"])
-    if description.kind not in _KINDS:
+    if description.kind not in (*_KINDS, Scene.kind):
         raise InputError(f"{path} is of the unknown kind {description.kind!r}. Update NaviNeRF.")
     return description
 
 
-def _assemble(description: _Description, tensors: dict[str, Tensor], device: torch.device) -> Model:
+def _prefix(kind: str) -> str:
+    return "scene." if kind == Scene.kind else "generator."
+
+
+def _assemble(description: _Description, tensors: dict[str, Tensor], device: torch.device) -> Model | Scene:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise _MismatchError("a weight is not finite")
-    prefix = "generator."
+    prefix = _prefix(description.kind)
     weights = {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
     try:
+        if description.kind == Scene.kind:
+            return Scene.from_saved(description.settings, weights, description.licence, device)
         generator = _KINDS[description.kind](description.settings, weights)
-    except RuntimeError as error:
+    except ValidationError:
+        raise
+    except (RuntimeError, KeyError, ValueError) as error:
         raise _MismatchError("its weights do not fit its settings") from error
     count, layers, size = len(description.sliders), generator.layer_count, generator.style_size
     directions = tensors.get("sliders.direction", torch.empty(0, layers, size)).to(device)

@@ -24,6 +24,7 @@ Floats = NDArray[np.float32]
 _SIDE = 4  # pixels are traced in blocks this many square
 _BUNDLES_AT_ONCE = 4096
 _EDGE_CONTRAST = 0.08
+_GRAINS_A_PIXEL = 1.8  # with fewer, more rays would only blur what photos have blurred already
 _GRID = np.stack(np.meshgrid(np.arange(_SIDE), np.arange(_SIDE)), -1).reshape(-1, 2) + 0.5
 # Eight places in a pixel, no two in one row or column.
 _SUBPIXELS = (np.column_stack([np.arange(8), (3 * np.arange(8) + 1) % 8]) + 0.5) / 8
@@ -72,6 +73,9 @@ def render(
     field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
 ) -> Picture:
     """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge."""
+    depth = 1 if camera.orthographic else abs(camera.project(field.bounds.mean(0))[1])
+    pixel = depth * np.linalg.norm(camera.world_from_camera[:3, 0]) / camera.fx
+    antialias = antialias and pixel >= _GRAINS_A_PIXEL * field.grain
     pixels = np.zeros((camera.height, camera.width, 5), np.float32)
     (left, top), (right, bottom) = _footprint(field, camera)
     if left < right and top < bottom:
@@ -93,13 +97,13 @@ def camera_rays(field: Field, camera: Camera, pixels: NDArray[Any]) -> tuple[Ray
     """
     depth = max(camera.near, float(camera.project(_corners(field))[1].min()))
     origins, directions = camera.rays(pixels)
-    arrays = (origins + depth * directions, directions, field.bounds)
+    arrays = (origins + depth * directions, directions, field.extent)
     starts, ways, bounds = (torch.tensor(a, dtype=torch.float32).to(field.device) for a in arrays)
     return clip_rays(starts, ways, bounds, camera.far - depth), depth
 
 
 def _corners(field: Field) -> NDArray[np.float64]:
-    return np.array(list(product(*field.bounds.T)))
+    return np.array(list(product(*field.extent.T)))
 
 
 def _footprint(field: Field, camera: Camera) -> NDArray[np.int64]:

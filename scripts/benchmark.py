@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     device = pick_device(args.device)
-    model = model_file.load("heads", device)
+    model = model_file.load_generator("heads", device)
     small, medium, large = (
         framing(model.generator.bounds, 15, size=size)
         for size in ((256, 256), (512, 512), (1920, 1080))

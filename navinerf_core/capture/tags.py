@@ -42,7 +42,7 @@ def find_tags(pictures: Sequence[Path], progress: Progress) -> tuple[str, list[S
         portion(progress, 0, 0.5)(index / len(tried), "Looking for tags")
         grey = np.array(Image.open(path))
         for name, sightings in found.items():
-            sightings.append(detect(grey, name))
+            sightings.append(detect(grey, name, exact=True))
     best = max(found, key=lambda name: sum(map(len, _recurring(found[name], 2))))
     if not any(_recurring(found[best], 2)):
         return "", [{} for _ in pictures]
@@ -54,10 +54,11 @@ def find_tags(pictures: Sequence[Path], progress: Progress) -> tuple[str, list[S
     return best if any(every) else "", every
 
 
-def detect(grey: NDArray[np.uint8], dictionary: str) -> Sightings:
+def detect(grey: NDArray[np.uint8], dictionary: str, exact: bool = False) -> Sightings:
+    """Unless `exact`, errors are corrected, which lets one dictionary's tags pass for another's."""
     settings = cv2.aruco.DetectorParameters()
     settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
-    settings.errorCorrectionRate = 0  # or one dictionary's tags pass for another's
+    settings.errorCorrectionRate *= not exact
     codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, dictionary))
     outlines, ids, _ = cv2.aruco.ArucoDetector(codes, settings).detectMarkers(grey)
     numbers = [] if ids is None else ids.ravel().tolist()

@@ -14,7 +14,7 @@ from .common import progress_bar
 
 
 def run(args: Namespace) -> None:
-    model = model_file.load(args.model, pick_device(args.device))
+    model = model_file.load_generator(args.model, pick_device(args.device))
     check_writable(args.out)
     sheets = args.out.with_name(f"{args.out.stem}_sheets")
     torch.manual_seed(args.seed)

@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
             "          An NVIDIA driver is here, but PyTorch sees no GPU. Install its CUDA build."
         )
 
-    model = model_file.load("heads", device)
+    model = model_file.load_generator("heads", device)
     print(f"model     heads, {len(model.sliders)} sliders")
     field = model.generator.field(model.sample(0))
     camera = framing(field.bounds, size=(24, 24))

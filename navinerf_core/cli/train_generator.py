@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..files import check_writable
 from ..generators.compact.training import train
 from ..models import Model
+from ..runs import checkpoint_for
 from .common import progress_bar
 
 
@@ -18,7 +19,7 @@ def run(args: Namespace) -> None:
     except UnicodeDecodeError as error:
         raise InputError(f"{args.licence} is not UTF-8 text. Save it as that.") from error
     check_writable(args.out)
-    checkpoint = args.out.with_name(f"{args.out.name}.checkpoint")
+    checkpoint = checkpoint_for(args.out)
     if checkpoint.exists():
         print(f"Resuming from {checkpoint}")
     with progress_bar() as progress:

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..cameras import Camera
+from .pixels import Drawn
 from .voxels import Lesson
 
 _TURN, _SHIFT, _GAIN = slice(0, 3), slice(3, 6), slice(6, 9)
@@ -29,17 +30,19 @@ class Adjustments:
         self._rates = torch.tensor([_POSE_RATE] * 6 + [_GAIN_RATE] * 3)
         self._gauge = _gauge((positions - positions.mean(0)) / distance)
 
-    def apply(self, photo: Tensor, directions: Tensor, colours: Tensor) -> tuple[Tensor, ...]:
-        """Origins, directions and colours of rays through these photos."""
+    def apply(self, drawn: Drawn) -> tuple[Tensor, Tensor, Tensor]:
+        """The rays' origins, directions and colours."""
+        photo, directions, colours, _, alphas = drawn
         own = (self.values * self._rates).index_select(0, photo)
         origins = self._positions.index_select(0, photo) + own[:, _SHIFT] * self._distance
         turned = directions + torch.linalg.cross(own[:, _TURN], directions)
-        return origins, turned, colours * (1 + own[:, _GAIN])
+        return origins, turned, colours * (1 + own[:, _GAIN] * (alphas == 1))
 
-    def learn(self, photo: Tensor, directions: Tensor, alphas: Tensor, lesson: Lesson, rate: float) -> None:
+    def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
+        photo, directions, _, _, alphas = drawn
         colours, by_origin, by_direction, by_colour = (each.cpu() for each in lesson)
         # The rendered colour stands in for the photo's, or dimming a photo would always pay.
-        by_gain = by_colour * colours * alphas
+        by_gain = by_colour * colours * (alphas == 1)
         gradient = torch.cat([torch.linalg.cross(directions, by_direction), by_origin, by_gain], 1)
         assert self.values.grad is not None
         self.values.grad.index_add_(0, photo, gradient)

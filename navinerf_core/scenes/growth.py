@@ -16,7 +16,7 @@ _FIRST_HAZE = 0.05  # optical depth over that distance
 _MOST_FIRST_LEAVES = 600_000
 _LEAST_PEAK = 0.01
 _LEAST_LIGHT = 4.0
-_PIXELS_A_LEAF = 2.0
+_PIXELS_A_LEAF = 1.2
 _LEAST_ERROR = 0.0
 _GROWTH = 2.0
 

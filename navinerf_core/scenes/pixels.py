@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..capture.alignment import moved
 from ..capture.shots import MAX_SIDE_PX, MIN_PHOTOS, Dropped, Shot, Straightened, named
 from ..errors import InputError
 from ..photos import PhotoError
 from ..progress import Progress
-from .survey import rigid
 
 MAX_PIXELS = 100_000_000  # in all the photos together; more are scaled down to this
 
@@ -19,7 +19,8 @@ MAX_PIXELS = 100_000_000  # in all the photos together; more are scaled down to 
 class Drawn(NamedTuple):
     photo: Tensor  # [N]
     directions: Tensor  # [N, 3] of length 1, in the world
-    colours: Tensor  # [N, 3]
+    colours: Tensor  # [N, 3], laid over the backdrops
+    backdrops: Tensor  # [N, 3]. Random ones leave a field no way to match but the photo's alpha.
     alphas: Tensor  # [N, 1]
 
 
@@ -45,7 +46,8 @@ class Pool:
             own_rgba = rgba[starts[-2] : starts[-1]].reshape(photo.rgba.shape)
             own_usable = usable[starts[-2] : starts[-1]].reshape(photo.usable.shape)
             own_rgba[:], own_usable[:] = photo.rgba, photo.usable
-            self.photos.append(Straightened(rigid(photo.camera), own_rgba, own_usable))
+            camera = moved(photo.camera, np.eye(4))  # without any scale that its object had
+            self.photos.append(Straightened(camera, own_rgba, own_usable))
             self.names.append(shot.photo.name)
         if len(self.photos) < MIN_PHOTOS:
             raise InputError(f"At least {MIN_PHOTOS} photos are needed. {named(self.dropped)}")
@@ -54,6 +56,7 @@ class Pool:
         self.cameras = [photo.camera for photo in self.photos]
         self.pixel_count = starts[-1]
         self._rgba, self._usable, self._starts = rgba, usable, np.array(starts)
+        self._backdrop = self._plain_backdrop()
         self._widths = np.array([camera.width for camera in self.cameras])
         # Each takes (column, row, 1) to a direction.
         lenses = [np.diag((1, -1, -1)) @ np.linalg.inv(c.matrix) for c in self.cameras]
@@ -61,19 +64,22 @@ class Pool:
         self._world_from_pixel = torch.tensor(np.matmul(turns, lenses).transpose(0, 2, 1)).float()
 
     def draw(self, count: int, random: np.random.Generator) -> Drawn:
-        """Up to `count` rays, each through a random place in a random pixel that is not masked."""
+        """Up to `count` rays, each through the middle of a random pixel that is not masked."""
         pixels = np.sort(random.integers(self.pixel_count, size=count))
         pixels = pixels[self._usable[pixels]]
         photo = np.searchsorted(self._starts, pixels, "right") - 1
         places = np.array(np.divmod(pixels - self._starts[photo], self._widths[photo]))
-        row, column = torch.from_numpy(places + 0.5 + JITTER * (random.random((2, len(pixels))) - 0.5)).float()[..., None]
+        row, column = torch.from_numpy(places + 0.5).float()[..., None]
         chosen = torch.from_numpy(photo)
         across, down, ahead = self._world_from_pixel.index_select(0, chosen).unbind(1)
         directions = torch.nn.functional.normalize(ahead + column * across + row * down)
         rgba = torch.from_numpy(self._rgba.take(pixels, 0)) / 255
-        return Drawn(chosen, directions, rgba[:, :3], rgba[:, 3:])
+        backdrops = torch.from_numpy(random.random((len(pixels), 3), np.float32))
+        if self._backdrop is not None:
+            backdrops[:] = self._backdrop
+        return Drawn(chosen, directions, backdrops.lerp(rgba[:, :3], rgba[:, 3:]), backdrops, rgba[:, 3:])
 
-    def plain_backdrop(self) -> Tensor | None:
+    def _plain_backdrop(self) -> Tensor | None:
         """The one colour behind the subject, if the photos have been cut out and laid on it."""
         rims = [(p.rgba[0], p.rgba[-1], p.rgba[:, 0], p.rgba[:, -1]) for p in self.photos]
         rim = np.concatenate([side for sides in rims for side in sides]).astype(np.int16)
@@ -81,7 +87,6 @@ class Pool:
         plain = usual[3] == 255 and (abs(rim - usual).max(1) <= 1).mean() > 0.8
         return torch.tensor(usual[:3] / 255).float() if plain else None
 
-JITTER = 0.0
 
 def _pixel_count(shots: list[Shot], side_px: float) -> int:
     return sum(c.width * c.height for c in (shot.camera.within(side_px) for shot in shots))

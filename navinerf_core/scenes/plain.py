@@ -62,21 +62,6 @@ class _Crossings(NamedTuple):
         return self.start[:, None] + self.length[:, None] * fractions
 
 
-def look_up(grid: Grid, points: Tensor) -> tuple[Tensor, Tensor]:
-    """Which of points [N, 3] are in a leaf, and the interpolated cells [that many, 8] there."""
-    child = torch.zeros(len(points), dtype=torch.long, device=points.device)
-    pending, places = ((points >= 0) & (points < 1)).all(1).nonzero()[:, 0], points.clone()
-    for _ in range(MAX_DEPTH):
-        bits = (places[pending] >= 0.5).long()
-        places[pending] = 2 * places[pending] - bits
-        octant = bits[:, 0] * 4 + bits[:, 1] * 2 + bits[:, 2]
-        child[pending] = grid.children[child[pending], octant].long()
-        pending = pending[child[pending] > 0]
-    inside = child < 0
-    corners = grid.values[grid.corners[~child[inside]]]
-    return inside, _interpolate(corners, places[inside, None])[:, 0]
-
-
 def shade(values: Tensor, directions: Tensor) -> Tensor:
     """The sRGB colour of cells [..., 8], seen along unit `directions` [..., 3]."""
     basis = torch.cat([directions, directions[..., 2:] ** 2 - 1 / 3], -1)
@@ -88,6 +73,13 @@ def trace(grid: Grid, rays: Rays) -> Tensor:
     """[N, 5]: colour times alpha, alpha, and the distance by which half of the light is met."""
     parts = zip(*(each.split(_RAYS_AT_ONCE) for each in rays), strict=True)
     return torch.cat([_trace(grid, Rays(*part)) for part in parts])
+
+
+def samples(grid: Grid, rays: Rays) -> Tensor:
+    """[any number, 3]: the points that `trace` looks at."""
+    crossings = _lit_crossings(grid, rays)[0]
+    along = crossings.distances()[..., None] * rays.directions[crossings.ray, None]
+    return (rays.origins[crossings.ray, None] + along).flatten(0, 1)
 
 
 def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:

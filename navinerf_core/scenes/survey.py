@@ -1,6 +1,7 @@
 """Where the scene is, from its cameras and a few matched features, so that nobody is asked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -24,6 +25,14 @@ class Survey:
     distance: float  # from a typical camera to what it shows
     nears: Doubles  # for each camera, a depth before which there is nothing
     fars: Doubles  # and one behind nearly all of its features
+
+    def saved(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "Survey":
+        centre, nears, fars = (np.array(saved[name]) for name in ("centre", "nears", "fars"))
+        return cls(centre, saved["distance"], nears, fars)
 
 
 def survey(photos: list[Straightened]) -> Survey:
@@ -55,13 +64,6 @@ def focus(cameras: list[Camera]) -> Doubles:
         across.mean(0) + pull, (across @ positions[..., None]).mean(0)[:, 0] + pull @ guess
     )
     return point if np.median(((point - positions) * ways).sum(1)) > 0 else guess
-
-
-def rigid(camera: Camera) -> Camera:
-    """Without the scale that a camera's matrix has if its object in Blender had one."""
-    pose = camera.world_from_camera.copy()
-    pose[:3, :3] /= np.linalg.norm(pose[:3, :3], axis=0)
-    return replace(camera, world_from_camera=pose)
 
 
 def _triangulated(photos: list[Straightened]) -> Doubles:

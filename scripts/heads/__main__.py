@@ -95,8 +95,8 @@ def main() -> None:
         trained = step(work / "trained.navinerf", "train-generator", work / "views", *options)
         discovered = step(work / "discovered.navinerf", "discover", trained)
         probe = trained_probe(args.source, work / "probe.pt")
-        model_file.save(named(model_file.load(discovered), probe), result)
-    report(model_file.load(result), trained_probe(args.source, work / "probe.pt"), args.source)
+        model_file.save(named(model_file.load_generator(discovered), probe), result)
+    report(model_file.load_generator(result), trained_probe(args.source, work / "probe.pt"), args.source)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import trimesh
 from navinerf_core import mesh_file, model_file
 from navinerf_core.colour import linear_from_srgb
 from navinerf_core.errors import InputError
+from navinerf_core.fields import Dense
 from navinerf_core.meshing import MeshSettings, extract
 
 CENTRE = (3.0, -1.0, 0.5)
@@ -14,11 +15,15 @@ CENTRE = (3.0, -1.0, 0.5)
 class Planet:
     """A hollow ball of radius 1, and a moon of radius 0.1."""
 
-    bounds = np.array([(1.8, -2.3, -0.7), (4.8, 0.2, 1.7)])
+    grain = 0
+    bounds = extent = np.array([(1.8, -2.3, -0.7), (4.8, 0.2, 1.7)])
     device = torch.device("cpu")
 
     def level(self, threshold):
         return 10 * threshold
+
+    def solid(self, box, spacing, threshold, progress):
+        return Dense(self, self.level(threshold))
 
     def log_density(self, points):
         radius = (points - torch.tensor(CENTRE)).norm(dim=1)

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...fields import Rays, Seen, segment
+from ...fields import Box, Dense, Rays, Seen, Solid, segment
+from ...progress import Progress
 from .fused import FusedSynthesis
 from .network import PlainSynthesis, Synthesis
 
@@ -27,13 +28,18 @@ class CompactField:
     def __init__(self, synthesis: Synthesis, styles: Tensor) -> None:
         box = synthesis.architecture
         self._radius = box.radius
-        self.bounds = np.array(box.bounds)
+        self.bounds = self.extent = np.array(box.bounds)
+        self.grain = 0.0
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         kind = FusedSynthesis if self.device.type == "cpu" else PlainSynthesis
         self._net = kind(synthesis, synthesis.weights(styles[None]))
 
+    def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
+        return Dense(self, self.level(threshold))
+
     def level(self, threshold: float) -> float:
+        """The log density of a surface: 0 is the one seen, 1 clearly within it, -1 without."""
         return threshold * _THRESHOLD_DEPTH / SOFTNESS - math.log(SOFTNESS * self._radius)
 
     def log_density(self, points: Tensor) -> Tensor:

@@ -1,0 +1,73 @@
+"""An optimisation that lasts a set time, and goes on from a checkpoint after it is stopped."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .errors import InputError
+from .files import atomic
+
+_CHECKPOINT_EVERY_S = 45
+
+State = dict[str, Any]
+
+
+def checkpoint_for(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+class Run:
+    def __init__(self, checkpoint: Path, fingerprint: str) -> None:
+        """`fingerprint` stands for the data, so that a run on other data is not resumed."""
+        self._path, self._fingerprint = checkpoint, fingerprint
+        self.seconds = 0.0
+
+    def resume(self) -> State | None:
+        """The trainer's state, if there is a checkpoint. The time that it holds counts as spent."""
+        if not self._path.exists():
+            return None
+        advice = "Move it away to start afresh."
+        try:
+            saved = torch.load(self._path, "cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+            raise InputError(f"{self._path} is not a checkpoint. {advice}") from error
+        if not isinstance(saved, dict) or saved.get("fingerprint") != self._fingerprint:
+            raise InputError(f"{self._path} is from a run on other data. {advice}")
+        self.seconds = saved["seconds"]
+        return dict(saved["trainer"])
+
+    @contextmanager
+    def timed(
+        self, minutes: float, state: Callable[[], State], saved: Callable[[], None] = lambda: None
+    ) -> Iterator[Iterator[float]]:
+        """The fraction of the time that is spent, before each step until all is.
+
+        `state` is saved now and then and however the block ends, and `saved` is called after.
+        """
+        began = time.monotonic() - self.seconds
+
+        def save() -> None:
+            self.seconds = time.monotonic() - began
+            whole = {"fingerprint": self._fingerprint, "seconds": self.seconds, "trainer": state()}
+            with atomic(self._path) as draft:
+                torch.save(whole, draft)
+            saved()
+
+        def fractions() -> Iterator[float]:
+            due = self.seconds + _CHECKPOINT_EVERY_S
+            while (spent := time.monotonic() - began) < 60 * minutes:
+                self.seconds = spent
+                yield spent / (60 * minutes)
+                if spent > due:
+                    save()
+                    due = self.seconds + _CHECKPOINT_EVERY_S
+
+        try:
+            yield fractions()
+        finally:
+            save()

@@ -1,0 +1,135 @@
+"""What a training run leaves for the eye: curves, progress renders, rays and an orbit video."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from mpl_toolkits.mplot3d.art3d import Line3DCollection
+from torch import Tensor
+
+from .. import plots
+from ..cameras import Camera, shrunk
+from ..capture.shots import Shot
+from ..files import atomic
+from ..metrics import on_white, psnr
+from ..photos import PhotoError
+from ..progress import Progress
+from ..rendering import camera_rays, render
+from .scene import Scene
+from .tour import level_frame, tour
+
+_PHOTOS_CHECKED = 16
+_ORBIT_FRAMES, _ORBIT_RATE, _ORBIT_SIDE_PX = 96, 24, 720
+
+
+class HeldOut:
+    """A fixed sample of the pixels of photos that training never sees."""
+
+    def __init__(self, shots: list[Shot], pixels: int) -> None:
+        random, self._samples = np.random.default_rng(0), []
+        shots = shots[:: -(-len(shots) // _PHOTOS_CHECKED) or 1]
+        for shot in shots:
+            with suppress(PhotoError):
+                camera, rgba, usable = shot.straightened()
+                chosen = random.permutation(np.flatnonzero(usable))[: pixels // len(shots) + 1]
+                places = camera.pixel_centres().reshape(-1, 2)[chosen]
+                self._samples.append((camera, places, on_white(rgba.reshape(-1, 4)[chosen] / 255)))
+
+    @torch.no_grad()
+    def error(self, scene: Scene) -> float | None:
+        """The mean square error on white, averaged over the photos as their PSNRs would be."""
+        errors = []
+        for camera, places, colours in (sample for sample in self._samples if len(sample[1])):
+            seen = scene.trace(camera_rays(scene, camera, places)[0])
+            rgba = torch.cat([seen.colour, seen.alpha[:, None]], 1).cpu().numpy()
+            errors.append(np.square(on_white(rgba) - colours).mean() + 1e-12)
+        return float(np.exp(np.log(errors).mean())) if errors else None
+
+
+@dataclass
+class History:
+    """Each entry begins with the seconds spent."""
+
+    training: list[tuple[float, float]] = field(default_factory=list)  # mean square errors
+    held_out: list[tuple[float, float]] = field(default_factory=list)
+    renders: list[tuple[float, Tensor]] = field(default_factory=list)
+
+    def summary(self) -> str:
+        parts = [(self.training, "training"), (self.held_out, "held-out")]
+        return ", ".join(f"{psnr(rows[-1][1]):.1f} dB on {name} photos" for rows, name in parts if rows)
+
+    def save(self, folder: Path) -> None:
+        curves = {"training photos": self.training, "held-out photos": self.held_out}
+        plots.save_curves(curves, "seconds", folder / "curves.png")
+        pictures = [(f"{seconds:.3g} s", picture.numpy()) for seconds, picture in self.renders]
+        plots.save_pictures(pictures, 4, folder / "progress.png")
+
+
+def touring(scene: Scene, views: int, side_px: float) -> list[Camera]:
+    """With the shape of the photos, and an even number of pixels a side as video wants."""
+    typical = np.median([(camera.width, camera.height) for camera in scene.cameras], 0)
+    width, height = shrunk((round(4 * typical[0]), round(4 * typical[1])), side_px / 2)
+    return tour(scene.cameras, scene.layout.centre, views, (2 * width, 2 * height))
+
+
+@torch.no_grad()
+def save_rays(scene: Scene, path: Path) -> None:
+    """The cameras, the subject's surface, and a few rays with the samples on them."""
+    frame, centre = level_frame(scene.cameras), np.array(scene.layout.centre)
+    positions = np.array([camera.position for camera in scene.cameras])
+    distance = np.median(np.linalg.norm(positions - centre, axis=1))
+    figure, random = Figure((9, 8), layout="constrained"), np.random.default_rng(0)
+    axes = figure.add_subplot(projection="3d", computed_zorder=False)
+
+    for camera in scene.cameras[:: -(-len(scene.cameras) // 8)]:
+        small = camera.within(28 if scene.layout.method == "classic" else 80)
+        picture = render(scene, small, antialias=False)
+        origins, ways = small.rays(small.pixel_centres())
+        points = origins + picture.depth[..., None] * ways
+        kept = (picture.rgba[..., 3] > 0.5) & ((scene.bounds[0] < points) & (points < scene.bounds[1])).all(-1)
+        axes.scatter(*(frame @ points[kept].T), c=picture.rgba[kept][:, :3], s=2, lw=0, depthshade=False)
+
+    edges, size = [], 0.25 * min(np.linalg.norm(positions.std(0)), distance) / len(positions) ** 0.2
+    for camera in scene.cameras:
+        w, h = camera.width, camera.height
+        corners = camera.position + size * camera.rays(np.array([(0, 0), (w, 0), (w, h), (0, h)]))[1]
+        edges += [(c, other) for c, n in zip(corners, np.roll(corners, 1, 0), strict=True) for other in (n, camera.position)]
+    axes.add_collection(Line3DCollection(np.array(edges) @ frame.T, colors="0.25", linewidths=0.5, label="cameras"))
+
+    lines, samples = [], []
+    for camera in scene.cameras[:: -(-len(scene.cameras) // 3)]:
+        pixels = (0.25 + 0.5 * random.random((8, 2))) * (camera.width, camera.height)
+        lines += [(o, o + 1.3 * distance * way) for o, way in zip(*camera.rays(pixels), strict=True)]
+        samples.append(scene.samples(camera_rays(scene, camera, pixels)[0]).cpu().numpy())
+    axes.add_collection(Line3DCollection(np.array(lines) @ frame.T, colors="C0", linewidths=0.4, label="rays"))
+    points = np.concatenate(samples)
+    points = points[np.linalg.norm(points - centre, axis=1) < distance]
+    axes.scatter(*(frame @ points.T), c="C3", s=5, lw=0, depthshade=False, label="samples")
+    axes.set(aspect="equal", xlabel="X", ylabel="Y", zlabel="Z")
+    axes.legend(markerscale=3)
+    plots.save(figure, path)
+
+
+def save_orbit(scene: Scene, path: Path, seconds: float, progress: Progress) -> None:
+    """As large as can be rendered in about `seconds`."""
+    began = time.monotonic()
+    render(scene, (trial := touring(scene, 1, 48)[0]), antialias=False)
+    frames = _ORBIT_FRAMES if seconds > 5 else _ORBIT_FRAMES // 4
+    pace = seconds / frames / (time.monotonic() - began)
+    side = np.clip(max(trial.width, trial.height) * pace**0.5, 16, _ORBIT_SIDE_PX)
+    cameras = touring(scene, frames, side)
+    with atomic(path) as draft:
+        size, rate = (cameras[0].width, cameras[0].height), _ORBIT_RATE * frames / _ORBIT_FRAMES
+        video = cv2.VideoWriter(str(draft.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
+        try:
+            for index, camera in enumerate(cameras):
+                progress(index / frames, "Filming the orbit")
+                picture = render(scene, camera, antialias=False).over(1)
+                video.write((picture[..., ::-1] * 255 + 0.5).astype(np.uint8))
+        finally:
+            video.release()

@@ -1,0 +1,120 @@
+"""A trained scene: a field, and the cameras of the photos that it was made from."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Protocol
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field, FiniteFloat
+from torch import Tensor
+
+from ..cameras import Camera
+from ..capture.shots import MAX_PHOTOS, Dropped
+from ..fields import Box, Rays, Seen, Solid
+from ..progress import Progress
+from .classic import ClassicRadiance
+from .fusion import FusedViews
+from .voxel_radiance import VoxelRadiance
+
+Method = Literal["fast", "classic"]
+Corner = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+_METHODS: dict[Method, Any] = {"fast": VoxelRadiance, "classic": ClassicRadiance}
+
+
+class Radiance(Protocol):
+    """Density and colour in the unit cube. Directions have length 1; rays are a flat list."""
+
+    device: torch.device
+
+    def trace(self, rays: Rays) -> Tensor:
+        """[N, 5]: colour times alpha, alpha, and the distance by which half of the light is met."""
+
+    def samples(self, rays: Rays) -> Tensor:
+        """[any number, 3]: the points that `trace` looks at."""
+
+    def state_dict(self) -> dict[str, Tensor]: ...
+
+
+class Viewpoint(BaseModel):
+    name: str  # of the photo
+    copy_name: str  # of its undistorted copy beside the model
+    world_from_camera: list[tuple[float, float, float, float]] = Field(min_length=4, max_length=4)
+    lens: tuple[float, float, float, float, int, int]  # fx, fy, cx, cy, width, height
+
+    @classmethod
+    def of(cls, name: str, copy_name: str, c: Camera) -> "Viewpoint":
+        lens = (c.fx, c.fy, c.cx, c.cy, c.width, c.height)
+        pose = c.world_from_camera.tolist()
+        return cls(name=name, copy_name=copy_name, world_from_camera=pose, lens=lens)
+
+    def camera(self) -> Camera:
+        return Camera(np.array(self.world_from_camera), *self.lens)
+
+
+class Layout(BaseModel):
+    """All of a scene but its weights. Lengths are in the frame of its data."""
+
+    method: Method
+    low: Corner  # of the cube that the field fills
+    side: Annotated[FiniteFloat, Field(gt=0)]
+    centre: Corner  # of what the cameras look at
+    bounds: tuple[Corner, Corner]  # of the subject
+    extent: tuple[Corner, Corner]  # of all that is drawn
+    viewpoints: list[Viewpoint] = Field(min_length=1, max_length=MAX_PHOTOS)
+    dropped: list[Dropped] = []
+    notes: list[str] = []
+
+
+@dataclass(eq=False)
+class Scene:
+    """It is a `Field`."""
+
+    kind = "scene"
+
+    radiance: Radiance
+    layout: Layout
+    licence: str = ""
+
+    def __post_init__(self) -> None:
+        layout = self.layout
+        self.device = self.radiance.device
+        self.bounds, self.extent = np.array(layout.bounds), np.array(layout.extent)
+        self.cameras = [viewpoint.camera() for viewpoint in layout.viewpoints]
+        pixels = [np.linalg.norm(c.position - layout.centre) / c.fx for c in self.cameras]
+        self.grain = float(np.median(pixels))
+
+    @classmethod
+    def from_saved(
+        cls, settings: Any, tensors: dict[str, Tensor], licence: str, device: torch.device
+    ) -> "Scene":
+        layout = Layout.model_validate(settings)
+        return cls(_METHODS[layout.method].from_saved(tensors, device), layout, licence)
+
+    def settings(self) -> dict[str, Any]:
+        return self.layout.model_dump()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self.radiance.state_dict()
+
+    def trace(self, rays: Rays) -> Seen:
+        seen = self.radiance.trace(self._in_cube(rays)).view(*rays.start.shape, 5)
+        colour = (seen[..., :3] / seen[..., 3:4].clamp(min=1e-6)).clamp(0, 1)
+        return Seen(colour, seen[..., 3], seen[..., 4] * self.layout.side / rays.directions.norm(dim=-1))
+
+    def samples(self, rays: Rays) -> Tensor:
+        points = self.radiance.samples(self._in_cube(rays))
+        return points * self.layout.side + points.new_tensor(self.layout.low)
+
+    def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
+        return FusedViews(self, self.cameras, box, spacing, threshold, progress)
+
+    def _in_cube(self, rays: Rays) -> Rays:
+        origins, directions = rays.origins.reshape(-1, 3), rays.directions.reshape(-1, 3)
+        norms, side = directions.norm(dim=-1), self.layout.side
+        return Rays(
+            (origins - origins.new_tensor(self.layout.low)) / side,
+            directions / norms[:, None],
+            rays.start.flatten() * norms / side,
+            rays.end.flatten() * norms / side,
+        )
