@@ -1,7 +1,8 @@
 """Pinhole and orthographic cameras in Blender's convention: they look along -Z with +Y up."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -90,6 +91,12 @@ class Camera:
     def matrix(self) -> NDArray[np.float64]:
         """The intrinsics as OpenCV lays them out, though with this class's pixel centres."""
         return np.array([(self.fx, 0, self.cx), (0, self.fy, self.cy), (0, 0, 1)], np.float64)
+
+    def fields(self) -> dict[str, Any]:
+        """As plain values, but for the distortion."""
+        fields = asdict(self) | {"world_from_camera": self.world_from_camera.tolist()}
+        del fields["distortion"]
+        return fields
 
     def rays(self, pixels: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Origins and directions [..., 3] through pixel positions [..., 2].

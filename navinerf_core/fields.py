@@ -79,7 +79,9 @@ class Cropped:
 
     def __init__(self, field: Field, box: ArrayLike) -> None:
         low, high = np.asarray(box, np.float64)
-        self.extent = np.array([np.maximum(low, field.extent[0]), np.minimum(high, field.extent[1])])
+        self.extent = np.array(
+            [np.maximum(low, field.extent[0]), np.minimum(high, field.extent[1])]
+        )
         if not (self.extent[0] < self.extent[1]).all():
             raise InputError("The crop box holds no part of the model. Widen it.")
         self.bounds, self.grain, self.device = self.extent, field.grain, field.device

@@ -24,7 +24,9 @@ class Fit:
     psnr: float = 0.0  # of the whole picture, at the end
 
 
-def fit_image(picture: Tensor, width: int, bands: int, steps: int, minutes: float, progress: Progress) -> Fit:
+def fit_image(
+    picture: Tensor, width: int, bands: int, steps: int, minutes: float, progress: Progress
+) -> Fit:
     """Fit sRGB [H, W, 3] with three hidden layers, for `steps` or `minutes`, whichever ends first."""
     torch.manual_seed(0)
     sizes = (encoded_size(2, bands), width, width)

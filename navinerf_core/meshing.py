@@ -50,7 +50,10 @@ def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -
     spacing = (high - low).max() / settings.resolution
     solid = field.solid(box, spacing, settings.threshold, portion(progress, 0, 0.3))
     counts = np.maximum(2, np.round((high - low) / spacing))
-    axes = [torch.linspace(a, b, int(n)).to(field.device) for a, b, n in zip(low, high, counts, strict=True)]
+    axes = [
+        torch.linspace(a, b, int(n)).to(field.device)
+        for a, b, n in zip(low, high, counts, strict=True)
+    ]
     excess = _sample(solid, axes, portion(progress, 0.3, 0.85))
     if excess.max() <= 0:
         raise InputError(
@@ -68,9 +71,7 @@ def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -
     return Mesh(vertices, faces.astype(np.int32), colours)
 
 
-def _sample(
-    solid: Solid, axes: list[torch.Tensor], progress: Progress
-) -> NDArray[np.float32]:
+def _sample(solid: Solid, axes: list[torch.Tensor], progress: Progress) -> NDArray[np.float32]:
     """The solid's excess, inside an empty border that caps whatever the box cuts."""
     x, y, z = axes
     excess = np.full((len(x) + 2, len(y) + 2, len(z) + 2), -1e6, np.float32)

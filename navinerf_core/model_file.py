@@ -55,7 +55,9 @@ def locate(model: str | Path) -> Path:
 def save(model: Model | Scene, path: Path) -> None:
     part, sliders = (model, ()) if isinstance(model, Scene) else (model.generator, model.sliders)
     tensors = {
-        _prefix(part.kind) + key: t.half() if t.is_floating_point() and t.numel() >= _HALF_FROM else t
+        _prefix(part.kind) + key: t.half()
+        if t.is_floating_point() and t.numel() >= _HALF_FROM
+        else t
         for key, t in part.state_dict().items()
     }
     if sliders:
@@ -138,7 +140,9 @@ def _prefix(kind: str) -> str:
     return "scene." if kind == Scene.kind else "generator."
 
 
-def _assemble(description: _Description, tensors: dict[str, Tensor], device: torch.device) -> Model | Scene:
+def _assemble(
+    description: _Description, tensors: dict[str, Tensor], device: torch.device
+) -> Model | Scene:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise _MismatchError("a weight is not finite")
     prefix = _prefix(description.kind)

@@ -84,7 +84,9 @@ class Photo:
     @contextmanager
     def _opened(self, source: Path | Pixels, what: str = "the file") -> Iterator[Image.Image]:
         try:
-            with Image.open(source) if isinstance(source, Path) else Image.fromarray(source) as image:
+            with (
+                Image.open(source) if isinstance(source, Path) else Image.fromarray(source) as image
+            ):
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image

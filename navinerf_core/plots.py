@@ -32,12 +32,16 @@ def save_curves(errors: Mapping[str, ArrayLike], unit: str, path: Path) -> None:
     save(figure, path)
 
 
-def save_pictures(pictures: Sequence[tuple[str, NDArray[np.floating]]], columns: int, path: Path) -> None:
+def save_pictures(
+    pictures: Sequence[tuple[str, NDArray[np.floating]]], columns: int, path: Path
+) -> None:
     """A grid of pictures of one size, each under its title."""
     height, width = pictures[0][1].shape[:2]
     rows, columns = -(-len(pictures) // columns), min(columns, len(pictures))
     inches = 3.6 / max(width, height)
-    figure = Figure((columns * max(width * inches, 2), rows * (height * inches + 0.35)), layout="constrained")
+    figure = Figure(
+        (columns * max(width * inches, 2), rows * (height * inches + 0.35)), layout="constrained"
+    )
     for index, (title, picture) in enumerate(pictures):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.imshow(picture.clip(0, 1))

@@ -96,7 +96,9 @@ def read_frames(path: Path) -> list[Frame]:
     return frames
 
 
-def write_frames(path: Path, frames: Sequence[tuple[Camera, Mapping[str, str]]], held_out: Sequence[str] = ()) -> None:
+def write_frames(
+    path: Path, frames: Sequence[tuple[Camera, Mapping[str, str]]], held_out: Sequence[str] = ()
+) -> None:
     """Each frame is a pinhole camera and its files, such as {"file_path": "images/1.jpg"}."""
     lenses = [
         {"w": c.width, "h": c.height, "fl_x": c.fx, "fl_y": c.fy, "cx": c.cx, "cy": c.cy}

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,7 +51,10 @@ class _Work:
     def report(self, fraction: float, stage: str) -> None:
         if self.stop:
             raise _StoppedError
-        self.status = Working(fraction, stage)
+        self.status = type(self.status)(fraction, stage)
+
+    def go_live(self) -> None:
+        self.status = messages.Live(self.status.fraction, self.status.stage)
 
 
 class Connection:
@@ -123,7 +126,7 @@ class Connection:
         self._open[work.id] = work
         if isinstance(request, messages.Preview):
             await self._queue_preview(request.channel, work)
-        elif isinstance(request, messages.Describe):
+        elif isinstance(request, messages.Describe | messages.DescribeCapture):
             self._spawn(self._perform(work, self._workshop.previews))
         else:
             self._spawn(self._perform(work, self._workshop.jobs))
@@ -150,7 +153,7 @@ class Connection:
         del self._channels[channel]
 
     async def _perform(self, work: _Work, executor: Executor) -> None:
-        job = executor.submit(_outcome, work, self._workshop.perform)
+        job = executor.submit(_outcome, work, self._workshop)
         outcome = asyncio.wrap_future(job)
         while not (await asyncio.wait([outcome], timeout=_REPORT_EVERY_S))[0]:
             if work.stop and job.cancel():  # it had not begun, and need not wait for its turn
@@ -189,12 +192,10 @@ def _request(packet: Packet) -> Request:
     return request
 
 
-def _outcome(
-    work: _Work, perform: Callable[[Request, Callable[[float, str], None]], Result]
-) -> Result:
+def _outcome(work: _Work, workshop: Workshop) -> Result:
     try:
         work.report(0, "Starting")
-        return perform(work.request, work.report)
+        return workshop.perform(work.request, work.report, work.go_live)
     except _StoppedError:
         return messages.Dropped(), {}
     except (InputError, OSError) as error:

@@ -1,6 +1,7 @@
 """Every request and reply. A message's `type` on the wire is its class name."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 PROTOCOL_VERSION = 1
 
@@ -15,6 +16,7 @@ class Subject:
     truncation: float | None = None  # None is the model's default
     sliders: dict[str, float] = field(default_factory=dict)
     slider_set: str | None = None  # if given, the model's must be the same
+    crop: tuple[Corner, Corner] | None = None  # if given, only what is in this box is drawn
 
 
 @dataclass(frozen=True)
@@ -91,13 +93,49 @@ class ExtractMesh:
 
 
 @dataclass(frozen=True)
+class TrainScene:
+    """A job. Answered by `Done`. The model file is written however it ends, once it is `Live`."""
+
+    source: str  # a folder of photos, a video or a data set
+    path: str
+    minutes: float = 5.0
+    calibration: str | None = None
+    tag_size_m: float | None = None
+
+
+@dataclass(frozen=True)
+class DescribeCapture:
+    """Answered by `Captured`, if the model is a scene."""
+
+    model: str
+    tour_stops: int = 1
+
+
+@dataclass(frozen=True)
+class PrintTags:
+    """Writes a PDF. Answered by `Done`."""
+
+    path: str
+
+
+@dataclass(frozen=True)
 class Cancel:
     """Answered by `Done`. The job, if it had not ended, is answered by `Dropped`."""
 
     job: int
 
 
-Request = Hello | Describe | Preview | Render | ExtractMesh | Cancel
+Request = (
+    Hello
+    | Describe
+    | DescribeCapture
+    | Preview
+    | Render
+    | ExtractMesh
+    | TrainScene
+    | PrintTags
+    | Cancel
+)
 
 
 @dataclass(frozen=True)
@@ -116,11 +154,28 @@ class Description:
 
 
 @dataclass(frozen=True)
+class Captured:
+    names: list[str]  # of the photos
+    photos: list[str]  # the paths of their undistorted copies
+    views: list[dict[str, Any]]  # the fields of a `View` for each
+    tour: list[dict[str, Any]]  # and for each stop of an orbit
+    level: list[list[float]]  # [3][3]: a rotation that sets the scene upright
+    extent: list[list[float]]  # the box of all that is drawn
+    remarks: list[str]  # how the cameras were found, and each dropped photo with the reason
+    dropped: int
+
+
+@dataclass(frozen=True)
 class Working:
-    """Sent a few times a second while a job waits or runs. The only reply that is not the last."""
+    """Sent a few times a second while a job waits or runs. It is never the last reply."""
 
     fraction: float
     stage: str
+
+
+@dataclass(frozen=True)
+class Live(Working):
+    """In place of `Working`, once the model that a job is training can be described and drawn."""
 
 
 @dataclass(frozen=True)
@@ -138,4 +193,4 @@ class Failed:
     message: str
 
 
-Reply = Welcome | Description | Working | Done | Dropped | Failed
+Reply = Welcome | Description | Captured | Working | Live | Done | Dropped | Failed

@@ -28,7 +28,9 @@ def upright_frame(cameras: Sequence[Camera]) -> Doubles:
 
     People tilt a camera freely but seldom roll it, so up is square to the photos' horizontals.
     """
-    rights, ups, backs = np.array([camera.world_from_camera[:3, :3] for camera in cameras]).transpose(2, 0, 1)
+    rights, ups, backs = np.array(
+        [camera.world_from_camera[:3, :3] for camera in cameras]
+    ).transpose(2, 0, 1)
     up = np.linalg.solve(rights.T @ rights / len(cameras) + 0.01 * np.eye(3), ups.mean(0) + 1e-9)
     up /= np.linalg.norm(up)
     back = backs.mean(0) + 0.2 * backs[0] - 1e-3 * ups[0]
@@ -70,7 +72,9 @@ def floor_frame(layout: Layout) -> Doubles:
     first = next(iter(layout.values()))
     tags = [np.linalg.solve(first, pose) for pose in layout.values()]
     sides = np.array([np.linalg.norm(tag[:3, 0]) for tag in tags])
-    level = [t for t in tags if abs(corners_of(t)[:, 2]).max() < 0.05 * (1 + np.linalg.norm(t[:3, 3]))]
+    level = [
+        t for t in tags if abs(corners_of(t)[:, 2]).max() < 0.05 * (1 + np.linalg.norm(t[:3, 3]))
+    ]
     corners = np.concatenate([corners_of(tag) for tag in level])
     normal = np.linalg.svd(corners - corners.mean(0), full_matrices=False)[2][2]
     turn = Rotation.align_vectors([(0, 0, 1)], [normal * np.sign(normal[2])])[0].as_matrix()

@@ -40,7 +40,9 @@ class _Effort(NamedTuple):
 
 _EFFORTS = (
     _Effort(3, 7, {}),
-    _Effort(8, 40, {"init_min_tri_angle": 4, "init_min_num_inliers": 50, "abs_pose_min_num_inliers": 20}),
+    _Effort(
+        8, 40, {"init_min_tri_angle": 4, "init_min_num_inliers": 50, "abs_pose_min_num_inliers": 20}
+    ),
 )
 
 
@@ -57,7 +59,9 @@ def reconstruct(
         part = portion(progress, start, end)
         pairs = _pairs(likeness, effort) - matched
         matched |= pairs
-        _match([f"{names[a]} {names[b]}" for a, b in sorted(pairs)], database, portion(part, 0, 0.5))
+        _match(
+            [f"{names[a]} {names[b]}" for a, b in sorted(pairs)], database, portion(part, 0, 0.5)
+        )
         models = _map(pictures, database, effort, portion(part, 0.5, 1))
         best = max([best, *models], key=lambda model: model.num_reg_images())
         if best.num_reg_images() >= _ENOUGH * len(pictures):
@@ -82,7 +86,13 @@ def _extract(pictures: Sequence[Picture], masks: Path, database: Path, progress:
             model="RADIAL",
             width=width,
             height=height,
-            params=[lens.focal * math.hypot(width, height), width / 2, height / 2, lens.k1, lens.k2],
+            params=[
+                lens.focal * math.hypot(width, height),
+                width / 2,
+                height / 2,
+                lens.k1,
+                lens.k2,
+            ],
             has_prior_focal_length=lens.known,
         )
         with pycolmap.Database.open(database) as opened:
@@ -92,7 +102,11 @@ def _extract(pictures: Sequence[Picture], masks: Path, database: Path, progress:
             progress(done / len(pictures), "Finding features")
             names = [picture.path.name for picture in group[first : first + 3 * _THREADS]]
             pycolmap.extract_features(
-                database, group[0].path.parent, names, reader_options=reader, extraction_options=options
+                database,
+                group[0].path.parent,
+                names,
+                reader_options=reader,
+                extraction_options=options,
             )
             done += len(names)
 
@@ -156,7 +170,9 @@ def _map(
         pictures[0].path.parent,
         database.with_name("models"),
         options,
-        next_image_callback=lambda: progress(min(1, next(placed) / len(pictures)), "Placing the cameras"),
+        next_image_callback=lambda: progress(
+            min(1, next(placed) / len(pictures)), "Placing the cameras"
+        ),
     )
     return list(models.values())
 
@@ -172,4 +188,8 @@ def _fit_distortion(model: pycolmap.Reconstruction) -> None:
         options = pycolmap.BundleAdjustmentOptions(print_summary=False)
         options.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1
         options.ceres.solver_options.max_num_iterations = 25
-        pycolmap.bundle_adjustment(model, options)
+        config = pycolmap.BundleAdjustmentConfig()
+        for number in model.reg_image_ids():
+            config.add_image(number)
+        config.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+        pycolmap.create_default_bundle_adjuster(options, config, model).solve()

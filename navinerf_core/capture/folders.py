@@ -33,7 +33,7 @@ def open_capture(source: Path, cache: Path, settings: PoseSettings, progress: Pr
     """The given cameras, or else ones that are found and kept in `cache` for the next time."""
     if capture := read_dataset(source):
         if settings != PoseSettings():
-            note = f"{source} has its cameras already, so the options for finding them are unused"
+            note = "The cameras are given, so the options for finding them are unused"
             return replace(capture, notes=[note])
         return capture
     return write_poses(source, cache, settings, progress)
@@ -75,7 +75,9 @@ def _find_pictures(source: Path) -> Path:
     """A video, or a folder of photos."""
     if source.is_file():
         if source.suffix.lower() not in video.SUFFIXES:
-            raise InputError(f"{source} is not a video or a data set. For photos, give their folder.")
+            raise InputError(
+                f"{source} is not a video or a data set. For photos, give their folder."
+            )
         return source
     for folder in (source, source / "images"):
         if folder.is_dir() and list_photos(folder)[0]:
@@ -83,7 +85,11 @@ def _find_pictures(source: Path) -> Path:
     inside = [path for path in sorted(source.iterdir()) if not path.name.startswith(".")]
     films = [path for path in inside if path.suffix.lower() in (*video.SUFFIXES, ".npz")]
     choices = films + [path for path in inside[:100] if path.is_dir() and list_photos(path)[0]]
-    advice = f"Give one of: {', '.join(map(str, choices[:8]))}" if choices else "JPEG, PNG and HEIC are read"
+    advice = (
+        f"Give one of: {', '.join(map(str, choices[:8]))}"
+        if choices
+        else "JPEG, PNG and HEIC are read"
+    )
     raise InputError(f"{source} has no photos. {advice}.")
 
 
@@ -120,7 +126,9 @@ def _digest(source: Path, settings: PoseSettings) -> str:
     listed = sorted(path for d in folders if d and d.is_dir() for path in d.iterdir())
     paths = [source] if source.is_file() else [p for p in listed if p.suffix.lower() in SUFFIXES]
     stamps = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths if p.exists()]
-    return hashlib.sha256(ascii((stamps, settings.tag_size_m, settings.tags_only)).encode()).hexdigest()
+    return hashlib.sha256(
+        ascii((stamps, settings.tag_size_m, settings.tags_only)).encode()
+    ).hexdigest()
 
 
 def _save_record(out: Path, record: _Record) -> None:

@@ -38,7 +38,9 @@ class PoseSettings:
             )
 
 
-def find_cameras(photos: list[Photo], settings: PoseSettings, work: Path, progress: Progress) -> Capture:
+def find_cameras(
+    photos: list[Photo], settings: PoseSettings, work: Path, progress: Progress
+) -> Capture:
     """`work` is an empty folder for working files."""
     dropped: list[Dropped] = []
     notes: list[str] = []
@@ -46,7 +48,9 @@ def find_cameras(photos: list[Photo], settings: PoseSettings, work: Path, progre
     photos, pictures = _working_copies(photos, folder, dropped, portion(progress, 0, 0.04))
     _check_enough(len(photos), MIN_PHOTOS, total, dropped)
     if settings.calibration:
-        pictures = _calibrated(pictures, settings.calibration, work, notes, portion(progress, 0.04, 0.1))
+        pictures = _calibrated(
+            pictures, settings.calibration, work, notes, portion(progress, 0.04, 0.1)
+        )
     paths = [picture.path for picture in pictures]
     dictionary, sightings = find_tags(paths, portion(progress, 0.1, 0.15))
     if not dictionary and (settings.tags_only or settings.tag_size_m):
@@ -58,7 +62,9 @@ def find_cameras(photos: list[Photo], settings: PoseSettings, work: Path, progre
     found: list[Camera | None] = [None] * len(photos)
     points = np.empty((0, 3))
     if not settings.tags_only:
-        found, points = features.reconstruct(pictures, folder / "masks", work, portion(progress, 0.15, 1))
+        found, points = features.reconstruct(
+            pictures, folder / "masks", work, portion(progress, 0.15, 1)
+        )
     placed = [camera for camera in found if camera]
     layout = alignment.measure_tags(placed, [s for s, c in zip(sightings, found, strict=True) if c])
     by_tags = _by_tags_alone(pictures, sightings, bool(settings.calibration)) if dictionary else []
@@ -104,7 +110,9 @@ def _check_enough(count: int, least: float, total: int, dropped: list[Dropped]) 
         raise InputError(
             f"Only {count} of {total} photos can be given a camera. Take 30 or more sharp photos of "
             "a still subject, stepping about 10 degrees round it each time, on a patterned surface "
-            "or beside a printed tag (`navinerf tags`)." + f" Dropped: {named(dropped)}." * bool(dropped)
+            "or beside a printed tag (`navinerf tags`)."
+            + f" Dropped: {named(dropped)}."
+            * bool(dropped)
         )
 
 
@@ -149,10 +157,14 @@ def _calibrated(
     lenses = {}
     for name, (tagged, lens) in _by_lens(sheets, sightings).items():
         if len(tagged) >= MIN_PHOTOS and name in {picture.lens_name for picture in pictures}:
-            lenses[name] = lens = tag_poses.adjust(tagged, tag_poses.lay_out(tagged, lens), lens, True)[1]
+            lenses[name] = lens = tag_poses.adjust(
+                tagged, tag_poses.lay_out(tagged, lens), lens, True
+            )[1]
             fitted = "fitted" if lens.k1 else "not fitted, as no tag nears the picture's corners"
             focal_px = lens.focal * math.hypot(*tagged[0].size)
-            notes.append(f"Calibrated on {len(tagged)} photos: focal {focal_px:.0f} px, distortion {fitted}")
+            notes.append(
+                f"Calibrated on {len(tagged)} photos: focal {focal_px:.0f} px, distortion {fitted}"
+            )
     if not lenses:
         raise InputError(
             f"{folder} has no 3 photos of tags with the scan's camera, zoom and picture shape. "
@@ -161,15 +173,21 @@ def _calibrated(
     return [p._replace(lens=lenses.get(p.lens_name, p.lens)) for p in pictures]
 
 
-def _by_lens(pictures: list[Picture], sightings: list[Sightings]) -> dict[str, tuple[list[Tagged], Lens]]:
+def _by_lens(
+    pictures: list[Picture], sightings: list[Sightings]
+) -> dict[str, tuple[list[Tagged], Lens]]:
     groups: dict[str, tuple[list[Tagged], Lens]] = {}
     for picture, seen in zip(pictures, sightings, strict=True):
         if seen:
-            groups.setdefault(picture.lens_name, ([], picture.lens))[0].append(Tagged(picture.size, seen))
+            groups.setdefault(picture.lens_name, ([], picture.lens))[0].append(
+                Tagged(picture.size, seen)
+            )
     return groups
 
 
-def _by_tags_alone(pictures: list[Picture], sightings: list[Sightings], calibrated: bool) -> list[Camera | str]:
+def _by_tags_alone(
+    pictures: list[Picture], sightings: list[Sightings], calibrated: bool
+) -> list[Camera | str]:
     groups = sorted(_by_lens(pictures, sightings).items(), key=lambda group: -len(group[1][0]))
     layout, lenses = tag_poses.lay_out(*groups[0][1]), {}
     for name, (tagged, lens) in groups:
@@ -199,7 +217,11 @@ def _by_both(
         lens = lenses.get(picture.lens_name, picture.lens)
         by_tags = tag_poses.locate(Tagged(picture.size, seen), layout, lens)
         if not camera:
-            cameras.append(by_tags if isinstance(by_tags, Camera) else f"it matches too few others, and {by_tags}")
+            cameras.append(
+                by_tags
+                if isinstance(by_tags, Camera)
+                else f"it matches too few others, and {by_tags}"
+            )
             continue
         camera = alignment.moved(camera, frame)
         wrong = isinstance(by_tags, Camera) and _miss(camera, seen, layout) > _WORST_MISS
@@ -210,7 +232,10 @@ def _by_both(
 def _miss(camera: Camera, seen: Sightings, layout: Layout) -> float:
     pinhole = replace(camera, distortion=())
     misses = [
-        pinhole.project(tag_poses.corners_of(layout[n]))[0] - pinhole.project(sum(camera.rays(seen[n])))[0]
+        pinhole.project(tag_poses.corners_of(layout[n]))[0]
+        - pinhole.project(sum(camera.rays(seen[n])))[0]
         for n in seen.keys() & layout.keys()
     ]
-    return float(np.median(np.linalg.norm(misses, axis=-1))) / math.hypot(camera.width, camera.height)
+    return float(np.median(np.linalg.norm(misses, axis=-1))) / math.hypot(
+        camera.width, camera.height
+    )

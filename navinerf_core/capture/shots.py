@@ -67,13 +67,19 @@ def check_count(count: int, source: object) -> None:
         raise InputError(f"{source} has {count} photos; the limit is {MAX_PHOTOS}. Use fewer.")
 
 
+def remarks(notes: list[str], dropped: list[Dropped]) -> list[str]:
+    return [*notes, *(f"Dropped {name}: {reason}" for name, reason in dropped)]
+
+
 def named(dropped: list[Dropped], most: int = 12) -> str:
     """Such as "a.jpg, b.jpg (the file is missing); c.jpg (no tag is seen)"."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in dropped:
         by_reason.setdefault(reason, []).append(name)
     return "; ".join(
-        ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most) + f" ({why})"
+        ", ".join(names[:most])
+        + f" and {len(names) - most} more" * (len(names) > most)
+        + f" ({why})"
         for why, names in by_reason.items()
     )
 

@@ -51,7 +51,9 @@ def lay_out(photos: list[Tagged], lens: Lens) -> Layout:
     layout = {first: np.eye(4)}
     while True:
         guesses: dict[int, list[Doubles]] = {}
-        for seen in ({n: fits[0].camera_from_world for n, fits in p.items() if fits} for p in poses):
+        for seen in (
+            {n: fits[0].camera_from_world for n, fits in p.items() if fits} for p in poses
+        ):
             for anchor in sorted(seen.keys() & layout.keys())[:2]:
                 for number in seen.keys() - layout.keys():
                     guess = layout[anchor] @ np.linalg.inv(seen[anchor]) @ seen[number]
@@ -72,7 +74,9 @@ def adjust(photos: list[Tagged], layout: Layout, lens: Lens, fit_lens: bool) -> 
     numbers = list(layout)
     pairs = [(i, p, n) for i, (p, _) in enumerate(fitted) for n in p.sightings if n in layout]
     photo, tag = np.array([(i, numbers.index(n)) for i, _, n in pairs]).T
-    seen = np.array([(p.sightings[n] - np.divide(p.size, 2)) / math.hypot(*p.size) for _, p, n in pairs])
+    seen = np.array(
+        [(p.sightings[n] - np.divide(p.size, 2)) / math.hypot(*p.size) for _, p, n in pairs]
+    )
     free = fit_lens * (1 + constrained_terms(2 * np.linalg.norm(seen, axis=-1)))
     start = np.array([lens.focal, lens.k1, lens.k2])
 
@@ -83,7 +87,9 @@ def adjust(photos: list[Tagged], layout: Layout, lens: Lens, fit_lens: bool) -> 
     def errors(x: Doubles) -> Doubles:
         (focal, k1, k2), cameras, tags = unpack(x)
         camera_from_tag = cameras[photo] @ tags[tag]
-        points = SQUARE @ camera_from_tag[:, :3, :3].swapaxes(1, 2) + camera_from_tag[:, None, :3, 3]
+        points = (
+            SQUARE @ camera_from_tag[:, :3, :3].swapaxes(1, 2) + camera_from_tag[:, None, :3, 3]
+        )
         plane = points[..., :2] / points[..., 2:]
         r2 = (plane**2).sum(-1, keepdims=True)
         miss = (focal * plane * (1 + r2 * (k1 + r2 * k2)) - seen) / _NOISE
@@ -108,7 +114,9 @@ def locate(photo: Tagged, layout: Layout, lens: Lens) -> Camera | str:
         return "its tag is bent, blurred or partly hidden"
     best = fits[0]
     for other in fits[1:]:
-        turn = Rotation.from_matrix(best.camera_from_world[:3, :3] @ other.camera_from_world[:3, :3].T)
+        turn = Rotation.from_matrix(
+            best.camera_from_world[:3, :3] @ other.camera_from_world[:3, :3].T
+        )
         if turn.magnitude() > 2 * _WORST_TILT and other.squares < best.squares + 16:
             return "its tag could be tilted either way"
     if best.tilt_error > _WORST_TILT:
@@ -135,7 +143,9 @@ def _photo_fits(photo: Tagged, layout: Layout, lens: Lens) -> list[_Fit]:
     return _fits(lens.camera(photo.size), corners_of(layout[largest]), seen[largest], points, every)
 
 
-def _fits(camera: Camera, square: Doubles, outline: Doubles, points: Doubles, pixels: Doubles) -> list[_Fit]:
+def _fits(
+    camera: Camera, square: Doubles, outline: Doubles, points: Doubles, pixels: Doubles
+) -> list[_Fit]:
     """The two poses that one square's outline allows, each refined on all points; best first."""
     lens: Any = (camera.matrix, np.array(camera.distortion or (0.0,) * 4))
     noise = _NOISE * math.hypot(camera.width, camera.height)

@@ -16,7 +16,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="navinerf", description="3D generators with discovered sliders.")
+    parser = _Parser(
+        prog="navinerf",
+        description="Radiance fields: generators with sliders, and scenes from photos.",
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -46,6 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--size", type=values.size, metavar="WxH", help="of --views (default: 512x512)"
     )
+    _add_crop(sub)
 
     sub = command("mesh", "write a coloured mesh")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.{glb,ply,obj}")
@@ -60,13 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--threshold", type=float, default=0.0, help="0 is the surface you see; more shrinks it"
     )
-    sub.add_argument(
-        "--crop",
-        type=float,
-        nargs=6,
-        metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
-        help="lowest and highest corner, in the model's space (Z up)",
-    )
+    _add_crop(sub)
     sub.add_argument(
         "--min-island",
         type=float,
@@ -90,6 +88,81 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--minutes", type=values.minutes, default=10.0, metavar="M", help=_DEFAULT)
     sub.add_argument("--licence", type=Path, metavar="FILE", help="a notice to store in the model")
 
+    sub = command("tags", "write a tag and a calibration sheet to print", False)
+    sub.add_argument(
+        "--out", type=Path, default=Path("tags.pdf"), metavar="FILE.pdf", help=_DEFAULT
+    )
+
+    sub = command("poses", "find the cameras of photos, and write DIR/transforms.json", False)
+    sub.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder, a video or a data set")
+    sub.add_argument("--out", type=Path, required=True, metavar="DIR")
+    _add_posing(sub)
+    sub.add_argument(
+        "--npz",
+        type=values.between(8, 1600),
+        nargs="?",
+        const=400,
+        metavar="SIDE",
+        help="also write DIR/dataset.npz for the CS180 course, this many pixels long (400)",
+    )
+
+    sub = command("train-scene", "learn a scene from photos", False)
+    sub.add_argument("data", type=Path, metavar="DATA", help="a folder, a video or a data set")
+    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+    sub.add_argument(
+        "--minutes",
+        type=values.minutes,
+        default=limits.DEFAULT_SCENE_MINUTES,
+        metavar="M",
+        help=_DEFAULT,
+    )
+    sub.add_argument(
+        "--method",
+        choices=["fast", "classic"],
+        default="fast",
+        help=f"classic is the original NeRF, which needs hours on a CPU {_DEFAULT}",
+    )
+    sub.add_argument(
+        "--hold-out",
+        type=values.between(2, 1000),
+        metavar="N",
+        help="keep the first photo and every Nth out of training, to measure by",
+    )
+    _add_posing(sub)
+
+    sub = command("fit-image", "fit MLPs of several sizes to one picture, and compare them", False)
+    sub.add_argument("image", type=Path, metavar="IMAGE")
+    sub.add_argument("--out", type=Path, required=True, metavar="DIR")
+    sub.add_argument(
+        "--widths",
+        type=values.between(1, 1024),
+        nargs="+",
+        default=[128, 256],
+        metavar="N",
+        help=_DEFAULT,
+    )
+    sub.add_argument(
+        "--frequencies",
+        type=values.between(0, 30),
+        nargs="+",
+        default=[4, 10, 16, 25],
+        metavar="L",
+        help=f"of the positional encoding {_DEFAULT}",
+    )
+    sub.add_argument(
+        "--steps", type=values.count, default=1000, metavar="N", help=f"of each fit {_DEFAULT}"
+    )
+    sub.add_argument(
+        "--minutes", type=values.minutes, default=10.0, metavar="M", help=f"for all {_DEFAULT}"
+    )
+    sub.add_argument(
+        "--side",
+        type=values.between(8, 2048),
+        default=512,
+        metavar="PX",
+        help=f"scale down to this {_DEFAULT}",
+    )
+
     command("doctor", "check the installation, and tell the Blender add-on where it is", False)
     return parser
 
@@ -111,4 +184,27 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME=VALUE",
         help="a slider; -1 to 1 is its useful range",
+    )
+
+
+def _add_crop(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--crop",
+        type=float,
+        nargs=6,
+        metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
+        help="lowest and highest corner, in the model's space (Z up)",
+    )
+
+
+def _add_posing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--calibration", type=Path, metavar="DIR", help="photos of a sheet of tags")
+    parser.add_argument(
+        "--tag-size",
+        type=float,
+        metavar="METRES",
+        help=f"the side of the tag's black square (default: {limits.DEFAULT_TAG_SIZE_M})",
+    )
+    parser.add_argument(
+        "--tags-only", action="store_true", help="match no features: quick, but less exact"
     )

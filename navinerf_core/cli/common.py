@@ -11,14 +11,20 @@ import rich.progress
 
 from .. import model_file
 from ..devices import pick_device
+from ..errors import InputError
 from ..fields import Field
 from ..progress import Progress
+from ..scenes.scene import Scene
 
 _LOG_EVERY_S = 10
 
 
 def chosen_field(args: Namespace) -> Field:
     model = model_file.load(args.model, pick_device(args.device))
+    if isinstance(model, Scene):
+        if args.latent or args.set or args.seed:
+            raise InputError(f"{args.model} is a scene, which has no seeds, latents or sliders.")
+        return model
     if args.latent:
         styles = model_file.load_latent(args.latent, model.generator)
     else:

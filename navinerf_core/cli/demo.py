@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -45,9 +44,7 @@ def run(args: Namespace) -> None:
 
 
 def view_of(camera: Camera) -> View:
-    lens = asdict(camera) | {"world_from_camera": camera.world_from_camera.tolist()}
-    del lens["distortion"]
-    return View(**lens)
+    return View(**camera.fields())
 
 
 def _picture(client: Client, subject: Subject, camera: Camera) -> NDArray[np.uint8]:

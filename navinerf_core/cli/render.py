@@ -4,9 +4,12 @@ from argparse import Namespace
 
 from ..cameras import orbit
 from ..errors import InputError
+from ..fields import Cropped
 from ..files import check_writable
 from ..progress import portion
 from ..rendering import render
+from ..scenes.scene import Scene
+from ..scenes.tour import tour
 from ..transforms_json import read_frames
 from .common import chosen_field, progress_bar
 
@@ -15,10 +18,15 @@ def run(args: Namespace) -> None:
     if args.cameras and args.size:
         raise InputError("--size goes with --views; --cameras takes the size from its file.")
     field = chosen_field(args)
+    views, size = args.views or 1, args.size or (512, 512)
     if args.cameras:
         cameras = [frame.camera for frame in read_frames(args.cameras)]
+    elif isinstance(field, Scene):
+        cameras = tour(field.cameras, field.layout.centre, views, size)
     else:
-        cameras = orbit(field.bounds, args.views or 1, args.size or (512, 512))
+        cameras = orbit(field.bounds, views, size)
+    if args.crop:
+        field = Cropped(field, (args.crop[:3], args.crop[3:]))
     check_writable(args.out / "0000.png")
     with progress_bar() as progress:
         for index, camera in enumerate(cameras):

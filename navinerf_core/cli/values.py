@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from collections.abc import Callable
 
 from .. import limits
 
@@ -27,6 +28,10 @@ def _whole(text: str, low: int, high: int) -> int:
     if not (text.strip().isdecimal() and low <= int(text) <= high):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
     return int(text)
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    return lambda text: _whole(text, low, high)
 
 
 def count(text: str) -> int:

@@ -83,7 +83,11 @@ class ClassicTrainer:
         self.low = survey.centre - self.side / 2
         self.rays = 10_000 if device.type == "cuda" else _RAYS_AT_ONCE
         self.steps = 0
-        self._pool, self._radiance, self._random = pool, ClassicRadiance(device), np.random.default_rng(0)
+        self._pool, self._radiance, self._random = (
+            pool,
+            ClassicRadiance(device),
+            np.random.default_rng(0),
+        )
         self._optimiser = torch.optim.Adam(self._radiance.network.parameters(), _RATE)
         positions = np.array([camera.position for camera in pool.cameras])
         self._origins = torch.tensor((positions - self.low) / self.side).float()
@@ -91,7 +95,7 @@ class ClassicTrainer:
 
     def step(self, done: float) -> float:
         device = self._radiance.device
-        photo, directions, colours, backdrops, _ = self._pool.draw(self.rays, self._random)
+        photo, directions, colours, backdrops, *_ = self._pool.draw(self.rays, self._random)
         rays = clip_rays(self._origins[photo], directions, torch.tensor([[0.0], [1.0]]), np.inf)
         rays = rays._replace(start=torch.maximum(rays.start, self._nears[photo]))
         self._optimiser.zero_grad()

@@ -30,12 +30,20 @@ _BAND = 4.0  # the surface's reach in front and behind, in spacings
 
 class FusedViews:
     def __init__(
-        self, field: Field, cameras: list[Camera], box: Box, spacing: float, threshold: float, progress: Progress
+        self,
+        field: Field,
+        cameras: list[Camera],
+        box: Box,
+        spacing: float,
+        threshold: float,
+        progress: Progress,
     ) -> None:
         self._band, self._threshold = _BAND * max(spacing, field.grain), threshold / _BAND / 1.5
         views = _spread([view for camera in cameras if (view := _onto(camera, box, spacing))])
         starts = np.cumsum([0] + [view.width * view.height for view in views])
-        self._frames = np.array([(s, v.width, v.height) for s, v in zip(starts, views, strict=False)], np.int64).reshape(-1, 3)
+        self._frames = np.array(
+            [(s, v.width, v.height) for s, v in zip(starts, views, strict=False)], np.int64
+        ).reshape(-1, 3)
         self._depths = np.empty(starts[-1], np.float32)
         self._colours = np.empty((starts[-1], 3), np.uint8)
         self._projections = np.empty((len(views), 3, 4), np.float32)
@@ -66,7 +74,9 @@ def _onto(camera: Camera, box: Box, spacing: float) -> Camera | None:
     if depths.max() <= 0:
         return None
     size = np.array([camera.width, camera.height])
-    low, high = np.clip([pixels.min(0), pixels.max(0)], 0, size) if depths.min() > 0 else (0 * size, size)
+    low, high = (
+        np.clip([pixels.min(0), pixels.max(0)], 0, size) if depths.min() > 0 else (0 * size, size)
+    )
     if (high - low).min() < 2:
         return None
     width, height = np.round(high - low).astype(int).tolist()

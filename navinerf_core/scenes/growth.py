@@ -35,7 +35,10 @@ def first_grid(
             _FIRST_SIDE * distance * np.maximum(1, nearest / distance / 1.2) ** 2, nearest / 4
         )
         split = (seen_by > 0) & (sides > np.maximum(wanted, _FIRST_SIDE * distance))
-        if sum(map(len, leaves)) + 8 * split.sum() > _MOST_FIRST_LEAVES or len(leaves) + 1 == MAX_DEPTH:
+        if (
+            sum(map(len, leaves)) + 8 * split.sum() > _MOST_FIRST_LEAVES
+            or len(leaves) + 1 == MAX_DEPTH
+        ):
             split[:] = False
         # Close by, where few cameras look, a floater could explain a photo and never be found out.
         kept = ~too_near & (seen_by >= np.where(nearest < distance, 3, 1))
@@ -99,7 +102,9 @@ def _visibility(
             z = centres[cube, 2] - positions[camera, 2]
             within = np.inf
             for side in range(4):
-                within = min(within, planes[side, 0] * x + planes[side, 1] * y + planes[side, 2] * z)
+                within = min(
+                    within, planes[side, 0] * x + planes[side, 1] * y + planes[side, 2] * z
+                )
             depth = planes[4, 0] * x + planes[4, 1] * y + planes[4, 2] * z
             if min(within, depth) > -0.87 * sides[cube]:
                 seen_by[cube] += 1

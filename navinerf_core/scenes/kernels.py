@@ -26,6 +26,7 @@ from .voxels import (
     POSE_LIGHT,
     ROBUST_FROM,
     SAMPLES,
+    SKETCH_REACH,
     TALLY_LIGHT,
     Penalties,
 )
@@ -96,22 +97,25 @@ def _interpolate(c: Any, u: float, v: float, w: float) -> Any:
 
 
 @_inline
+def _exp(x: float) -> float:
+    """To 3 parts in a million. A call to the C library's would push every vector to memory."""
+    power = max(x, f32(-30)) * f32(math.log2(math.e))
+    whole = np.rint(power)
+    y = (power - whole) * f32(math.log(2))
+    high = f32(1 / 6) + y * f32(1 / 24) + y * y * f32(1 / 120)
+    series = f32(1) + y + y * y * (f32(0.5) + y * high)
+    return series * np.int32(np.int32(whole) + 127 << 23).view(np.float32)
+
+
+@_inline
 def _shade(value: Any, basis: Any, length: float) -> Any:
     """Optical depth, colour, and the colour's slope in what it is made from."""
-    depth = math.exp(min(lane(value, 0), f32(MAX_LOG_DENSITY))) * length
+    depth = _exp(min(lane(value, 0), f32(MAX_LOG_DENSITY))) * length
     only_rgb = lanes((0, 1, 1, 1))
     x = value + total(value * basis)
     inverse = only_rgb / root(x * x + 1)
     reach = inverse * COLOUR_REACH
     return depth, only_rgb * 0.5 + x * reach, reach * inverse * inverse
-
-
-@_inline
-def _passing(depth: float) -> float:
-    """exp(-depth). Most samples are nearly clear, and for them a series is exact and quicker."""
-    if depth < f32(0.02):
-        return f32(1) - depth * (f32(1) - depth * (f32(0.5) - depth * f32(1 / 6)))
-    return math.exp(-min(depth, f32(30)))
 
 
 @_kernel
@@ -144,7 +148,7 @@ def trace(
                 u, v, w, _t = _within(crossings, done, sample, directions, ray)
                 value = _interpolate(values, u, v, w)[0]
                 depth, shade, _slope = _shade(value, basis, crossings[done, 4] / f32(SAMPLES))
-                after = light * _passing(depth)
+                after = light * _exp(-depth)
                 colour += shade * (light - after)
                 light = after
                 alphas[done * SAMPLES + sample + 1] = f32(1) - light
@@ -154,7 +158,9 @@ def trace(
         half = (f32(1) - light) / 2
         for index in range(done * SAMPLES):
             if alphas[index + 1] > half:
-                part = index % SAMPLES + (half - alphas[index]) / (alphas[index + 1] - alphas[index])
+                part = index % SAMPLES + (half - alphas[index]) / (
+                    alphas[index + 1] - alphas[index]
+                )
                 at = index // SAMPLES
                 seen[ray, 4] = crossings[at, 3] + crossings[at, 4] * part / SAMPLES
                 break
@@ -208,6 +214,7 @@ def learn(
     photographed: Floats,
     backdrops: Floats,
     spreads: Floats,
+    sketched: Floats,
     colours: Floats,
     by_origin: Floats,
     by_direction: Floats,
@@ -236,7 +243,7 @@ def learn(
             for sample in range(SAMPLES):
                 u, v, w, t = _within(crossings, done, sample, directions, ray)
                 depth, shade, slope = _shade(_interpolate(values, u, v, w)[0], basis, length)
-                after = light * _passing(depth)
+                after = light * _exp(-depth)
                 weight, inverse = light - after, f32(1) / (t + distance)
                 width = length * distance * inverse * inverse
                 colour += shade * weight
@@ -258,6 +265,8 @@ def learn(
 
         alpha, behind = f32(1) - light, f32(0)
         weight_behind, moment_behind = f32(0), f32(0)
+        unsketched = f32(penalties.unsketched) if sketched[ray] > 0 else f32(0)
+        sketch = sketched[ray] / (sketched[ray] + distance)
         shift, turn = lanes((0,)), lanes((0,))
         for crossing in range(done - 1, -1, -1):
             leaf = np.uint64(leaves[crossing])
@@ -270,10 +279,11 @@ def learn(
                 note = crossing * SAMPLES + sample
                 shade, noted = load(notes, note, _COLOUR), load(notes, note, _SCALARS)
                 weight, place = lane(noted, 1), lane(noted, 3)
-                apart = place * (alpha - 2 * weight_behind) - moment + 2 * moment_behind
+                apart = place * (alpha - f32(2) * weight_behind) - moment + f32(2) * moment_behind
                 stray = shade - wanted
                 by_weight = total(pull * (shade - backdrop))
-                by_weight += distortion * f32(2) * (f32(apart) + weight * lane(noted, 4) * f32(1 / 3))
+                by_weight += distortion * f32(2) * (apart + weight * lane(noted, 4) * f32(1 / 3))
+                by_weight += unsketched * min(abs(place - sketch) - f32(SKETCH_REACH), f32(0))
                 by_depth = by_weight * lane(noted, 2) - behind
                 behind += by_weight * weight
                 weight_behind += weight
@@ -310,7 +320,12 @@ def learn(
 
 @_kernel
 def descend(
-    cells: Floats, power: Floats, touched: NDArray[np.uint8], rates: Floats, memory: float, floor: float
+    cells: Floats,
+    power: Floats,
+    touched: NDArray[np.uint8],
+    rates: Floats,
+    memory: float,
+    floor: float,
 ) -> None:
     """A step of RMSProp for the cells that rays have touched, which clears their gradients."""
     rate = load(rates, 0, 0)
@@ -326,5 +341,7 @@ def descend(
             gradient = load(cells, cell, 1)
             mean_square = load(power, cell, 0) * memory + gradient * gradient * (1 - memory) + 1e-30
             store(power, cell, 0, mean_square)
-            store(cells, cell, 0, load(cells, cell, 0) - gradient * rate / (root(mean_square) + floor))
+            store(
+                cells, cell, 0, load(cells, cell, 0) - gradient * rate / (root(mean_square) + floor)
+            )
             store(cells, cell, 1, 0.0)

@@ -68,7 +68,9 @@ class Octree:
         sources = np.concatenate([whole, parents.repeat(8)]).astype(np.int32)
         return Octree(codes[order]), sources[order]
 
-    def inherit(self, old: "Octree", sources: NDArray[np.int32], values: Floats, into: Floats) -> None:
+    def inherit(
+        self, old: "Octree", sources: NDArray[np.int32], values: Floats, into: Floats
+    ) -> None:
         """Fill this tree's cells from those of the tree that it was refined from."""
         _inherit(self.codes, self.corners, into, old.codes, old.corners, values, sources)
 

@@ -22,6 +22,7 @@ class Drawn(NamedTuple):
     colours: Tensor  # [N, 3], laid over the backdrops
     backdrops: Tensor  # [N, 3]. Random ones leave a field no way to match but the photo's alpha.
     alphas: Tensor  # [N, 1]
+    places: Tensor  # [N, 2]: across and down the photo, from 0 to 1
 
 
 class Pool:
@@ -58,6 +59,7 @@ class Pool:
         self._rgba, self._usable, self._starts = rgba, usable, np.array(starts)
         self._backdrop = self._plain_backdrop()
         self._widths = np.array([camera.width for camera in self.cameras])
+        self._sizes = torch.tensor([(camera.width, camera.height) for camera in self.cameras])
         # Each takes (column, row, 1) to a direction.
         lenses = [np.diag((1, -1, -1)) @ np.linalg.inv(c.matrix) for c in self.cameras]
         turns = [camera.world_from_camera[:3, :3] for camera in self.cameras]
@@ -77,7 +79,14 @@ class Pool:
         backdrops = torch.from_numpy(random.random((len(pixels), 3), np.float32))
         if self._backdrop is not None:
             backdrops[:] = self._backdrop
-        return Drawn(chosen, directions, backdrops.lerp(rgba[:, :3], rgba[:, 3:]), backdrops, rgba[:, 3:])
+        return Drawn(
+            chosen,
+            directions,
+            backdrops.lerp(rgba[:, :3], rgba[:, 3:]),
+            backdrops,
+            rgba[:, 3:],
+            torch.cat([column, row], 1) / self._sizes.index_select(0, chosen),
+        )
 
     def _plain_backdrop(self) -> Tensor | None:
         """The one colour behind the subject, if the photos have been cut out and laid on it."""

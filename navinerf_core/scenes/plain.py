@@ -18,6 +18,7 @@ from .voxels import (
     POSE_LIGHT,
     ROBUST_FROM,
     SAMPLES,
+    SKETCH_REACH,
     TALLY_LIGHT,
     Batch,
     Grid,
@@ -106,6 +107,10 @@ def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
         apart = depth * weights.cumsum(1) - (weights * depth).cumsum(1)
         own = weights * crossings.padded(width, count) / 3
         loss += penalties.distortion * (weights * (2 * apart + own)).sum()
+
+        sketch = batch.sketched[:, None]
+        astray = ((depth - sketch / (sketch + distance)).abs() - SKETCH_REACH).clamp(max=0)
+        loss += penalties.unsketched * (weights * astray * (sketch > 0)).sum()
 
         stray = ((shades - batch.colours[ray, None]) ** 2).sum(-1) * penalties.stray_colour / 2
         loss += (given * (stray + penalties.shine * (values[..., 4:] ** 2).sum(-1))).sum()

@@ -13,7 +13,6 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection
 from torch import Tensor
 
 from .. import plots
-from ..cameras import Camera, shrunk
 from ..capture.shots import Shot
 from ..files import atomic
 from ..metrics import on_white, psnr
@@ -21,7 +20,7 @@ from ..photos import PhotoError
 from ..progress import Progress
 from ..rendering import camera_rays, render
 from .scene import Scene
-from .tour import level_frame, tour
+from .tour import level_frame, touring
 
 _PHOTOS_CHECKED = 16
 _ORBIT_FRAMES, _ORBIT_RATE, _ORBIT_SIDE_PX = 96, 24, 720
@@ -61,20 +60,15 @@ class History:
 
     def summary(self) -> str:
         parts = [(self.training, "training"), (self.held_out, "held-out")]
-        return ", ".join(f"{psnr(rows[-1][1]):.1f} dB on {name} photos" for rows, name in parts if rows)
+        return ", ".join(
+            f"{psnr(rows[-1][1]):.1f} dB on {name} photos" for rows, name in parts if rows
+        )
 
     def save(self, folder: Path) -> None:
         curves = {"training photos": self.training, "held-out photos": self.held_out}
         plots.save_curves(curves, "seconds", folder / "curves.png")
         pictures = [(f"{seconds:.3g} s", picture.numpy()) for seconds, picture in self.renders]
         plots.save_pictures(pictures, 4, folder / "progress.png")
-
-
-def touring(scene: Scene, views: int, side_px: float) -> list[Camera]:
-    """With the shape of the photos, and an even number of pixels a side as video wants."""
-    typical = np.median([(camera.width, camera.height) for camera in scene.cameras], 0)
-    width, height = shrunk((round(4 * typical[0]), round(4 * typical[1])), side_px / 2)
-    return tour(scene.cameras, scene.layout.centre, views, (2 * width, 2 * height))
 
 
 @torch.no_grad()
@@ -91,22 +85,38 @@ def save_rays(scene: Scene, path: Path) -> None:
         picture = render(scene, small, antialias=False)
         origins, ways = small.rays(small.pixel_centres())
         points = origins + picture.depth[..., None] * ways
-        kept = (picture.rgba[..., 3] > 0.5) & ((scene.bounds[0] < points) & (points < scene.bounds[1])).all(-1)
-        axes.scatter(*(frame @ points[kept].T), c=picture.rgba[kept][:, :3], s=2, lw=0, depthshade=False)
+        kept = (picture.rgba[..., 3] > 0.5) & (
+            (scene.bounds[0] < points) & (points < scene.bounds[1])
+        ).all(-1)
+        axes.scatter(
+            *(frame @ points[kept].T), c=picture.rgba[kept][:, :3], s=2, lw=0, depthshade=False
+        )
 
     edges, size = [], 0.25 * min(np.linalg.norm(positions.std(0)), distance) / len(positions) ** 0.2
     for camera in scene.cameras:
         w, h = camera.width, camera.height
-        corners = camera.position + size * camera.rays(np.array([(0, 0), (w, 0), (w, h), (0, h)]))[1]
-        edges += [(c, other) for c, n in zip(corners, np.roll(corners, 1, 0), strict=True) for other in (n, camera.position)]
-    axes.add_collection(Line3DCollection(np.array(edges) @ frame.T, colors="0.25", linewidths=0.5, label="cameras"))
+        corners = (
+            camera.position + size * camera.rays(np.array([(0, 0), (w, 0), (w, h), (0, h)]))[1]
+        )
+        edges += [
+            (c, other)
+            for c, n in zip(corners, np.roll(corners, 1, 0), strict=True)
+            for other in (n, camera.position)
+        ]
+    axes.add_collection(
+        Line3DCollection(np.array(edges) @ frame.T, colors="0.25", linewidths=0.5, label="cameras")
+    )
 
     lines, samples = [], []
     for camera in scene.cameras[:: -(-len(scene.cameras) // 3)]:
         pixels = (0.25 + 0.5 * random.random((8, 2))) * (camera.width, camera.height)
-        lines += [(o, o + 1.3 * distance * way) for o, way in zip(*camera.rays(pixels), strict=True)]
+        lines += [
+            (o, o + 1.3 * distance * way) for o, way in zip(*camera.rays(pixels), strict=True)
+        ]
         samples.append(scene.samples(camera_rays(scene, camera, pixels)[0]).cpu().numpy())
-    axes.add_collection(Line3DCollection(np.array(lines) @ frame.T, colors="C0", linewidths=0.4, label="rays"))
+    axes.add_collection(
+        Line3DCollection(np.array(lines) @ frame.T, colors="C0", linewidths=0.4, label="rays")
+    )
     points = np.concatenate(samples)
     points = points[np.linalg.norm(points - centre, axis=1) < distance]
     axes.scatter(*(frame @ points.T), c="C3", s=5, lw=0, depthshade=False, label="samples")

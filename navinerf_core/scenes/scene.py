@@ -100,7 +100,9 @@ class Scene:
     def trace(self, rays: Rays) -> Seen:
         seen = self.radiance.trace(self._in_cube(rays)).view(*rays.start.shape, 5)
         colour = (seen[..., :3] / seen[..., 3:4].clamp(min=1e-6)).clamp(0, 1)
-        return Seen(colour, seen[..., 3], seen[..., 4] * self.layout.side / rays.directions.norm(dim=-1))
+        return Seen(
+            colour, seen[..., 3], seen[..., 4] * self.layout.side / rays.directions.norm(dim=-1)
+        )
 
     def samples(self, rays: Rays) -> Tensor:
         points = self.radiance.samples(self._in_cube(rays))

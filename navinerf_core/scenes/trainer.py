@@ -12,6 +12,7 @@ from .adjustments import Adjustments
 from .growth import first_grid, grown
 from .octree import Octree
 from .pixels import Pool
+from .stereo import SKETCH_PX
 from .survey import Survey
 from .voxel_radiance import VoxelRadiance
 from .voxels import Batch, LearningGrid, Penalties
@@ -21,11 +22,21 @@ _RAYS = 4096
 _GPU_RAYS = 32768
 _GROW_AT = (0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.37, 0.46, 0.56, 0.7)  # the last only prunes
 _LEAST_ROUND = 100  # steps between growths, for the tally to have met every leaf that matters
+_SKETCH_UNTIL = 0.4
+_SKETCH_END = 0.0
 _ADJUST_FROM = 0.07
 _RATES = (0.3, 0.1, 0.1, 0.1, 0.02, 0.02, 0.02, 0.02)
 _LAST_RATE = 0.03  # of the first
 _MEMORY, _FLOOR = 0.95, 1e-6
-_PENALTIES = dict(distortion=0.01, stray_colour=0.02, rough_density=1e-4, rough_colour=3e-4, rough_shine=1e-4, shine=1e-4)
+_PENALTIES = dict(
+    unsketched=0.3,
+    distortion=0.01,
+    stray_colour=0.02,
+    rough_density=1e-4,
+    rough_colour=3e-4,
+    rough_shine=1e-4,
+    shine=1e-4,
+)
 
 
 class VoxelTrainer:
@@ -47,6 +58,7 @@ class VoxelTrainer:
         self._engine = fused if device.type == "cpu" else plain
         self._penalties = Penalties(distance, **_PENALTIES)
         self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
+        self._sketches = torch.from_numpy(survey.sketches / self.side).float()
         self._random = np.random.default_rng(0)
         self.rays = _GPU_RAYS if device.type == "cuda" else _RAYS
         self.steps = self._grown_at = self._growths = 0
@@ -58,12 +70,24 @@ class VoxelTrainer:
             self._growths = due
         drawn = self._pool.draw(self.rays, self._random)
         origins, directions, colours = self._adjustments.apply(drawn)
-        batch = (origins, directions, colours, drawn.backdrops, self._spreads[drawn.photo])
-        lesson = self._engine.learn(self._grid, Batch(*(x.to(self._device) for x in batch)), self._penalties)
+        batch = (
+            origins,
+            directions,
+            colours,
+            drawn.backdrops,
+            self._spreads[drawn.photo],
+            self._sketches[drawn.photo, *(drawn.places * SKETCH_PX).long().flip(1).T],
+        )
+        lesson = self._engine.learn(
+            self._grid,
+            Batch(*(x.to(self._device) for x in batch)),
+            self._penalties._replace(
+                unsketched=self._penalties.unsketched * max(_SKETCH_END, 1 - done / _SKETCH_UNTIL)
+            ),
+        )
         rate = _LAST_RATE ** (done**1.5)
         self._engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
-        if done > _ADJUST_FROM:
-            self._adjustments.learn(drawn, lesson, rate)
+        self._adjustments.learn(drawn, lesson, rate * (done > _ADJUST_FROM), done)
         self.steps += 1
         return float((lesson.colours.cpu() - colours).square().mean().nan_to_num())
 

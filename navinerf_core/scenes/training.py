@@ -25,7 +25,8 @@ from .classic import ClassicTrainer
 from .pixels import Pool
 from .scene import Layout, Method, Radiance, Scene, Viewpoint
 from .subject import subject_bounds
-from .survey import Survey, survey
+from .survey import survey
+from .tour import touring
 from .trainer import VoxelTrainer
 
 _NOTES = 60  # of the error, in a run
@@ -50,6 +51,10 @@ def files_of(model: Path) -> Path:
     return model.with_name(f"{model.stem}_files")
 
 
+def photos_of(model: Path) -> Path:
+    return files_of(model) / "photos"
+
+
 def capture_for(source: Path, out: Path, settings: PoseSettings, progress: Progress) -> Capture:
     check_writable(out)
     return open_capture(source, files_of(out) / "poses", settings, progress)
@@ -71,11 +76,10 @@ def train(
     check_writable(out)
     fast, folder = method == "fast", files_of(out)
     with cores_left_to_kernels() if fast else nullcontext():
-        pool = Pool(capture.shots, portion(progress, 0, 0.02))
+        pool = Pool(capture.shots, portion(progress, 0, 0.01))
         run = Run(checkpoint_for(out), _fingerprint(pool, method))
-        progress(0.02, "Surveying the scene")
         saved = run.resume()
-        found = Survey.from_saved(saved["survey"]) if saved else survey(pool.photos)
+        found = survey(pool.photos, portion(progress, 0.01, 0.03))
         trainer: _Trainer = (VoxelTrainer if fast else ClassicTrainer)(pool, found, device)
         history = report.History(**saved["history"]) if saved else report.History()
         if saved:
@@ -84,7 +88,7 @@ def train(
             trainer.step(0)  # compiles the kernels, off the clock
         taken = set[str]()
         copies = [
-            save_copy(folder / "photos", name, photo.rgba, taken)
+            save_copy(photos_of(out), name, photo.rgba, taken)
             for name, photo in zip(pool.names, pool.photos, strict=True)
         ]
         # The classic network is some 500 times slower, so it is shown on fewer pixels.
@@ -108,10 +112,12 @@ def train(
             if not framed:
                 return whole
             low, high = subject_bounds(whole, side_px // 5).tolist()
-            return Scene(whole.radiance, layout.model_copy(update={"bounds": (tuple(low), tuple(high))}))
+            return Scene(
+                whole.radiance, layout.model_copy(update={"bounds": (tuple(low), tuple(high))})
+            )
 
         def state() -> dict[str, Any]:
-            return {"trainer": trainer.state_dict(), "survey": found.saved(), "history": vars(history)}
+            return {"trainer": trainer.state_dict(), "history": vars(history)}
 
         def note(errors: list[float], with_render: bool) -> None:
             show(now := scene())
@@ -119,12 +125,14 @@ def train(
             if (error := held_out.error(now)) is not None:
                 history.held_out.append((run.seconds, error))
             if with_render:
-                picture = render(now, report.touring(now, 1, side_px)[0], antialias=False)
+                picture = render(now, touring(now, 1, side_px)[0], antialias=False)
                 history.renders.append((run.seconds, torch.from_numpy(picture.over(1))))
 
         note([], with_render=False)
         errors: list[float] = []
-        with run.timed(minutes, state, lambda: model_file.save(scene(framed=True), out)) as fractions:
+        with run.timed(
+            minutes, state, lambda: model_file.save(scene(framed=True), out)
+        ) as fractions:
             for done in fractions:
                 errors.append(trainer.step(done))
                 render_due = sum(done > at for at in _RENDERS_AT) > len(history.renders)
@@ -138,7 +146,9 @@ def train(
         history.save(folder)
         report.save_rays(result, folder / "rays.png")
         checkpoint_for(out).unlink()
-        report.save_orbit(result, folder / "orbit.mp4", min(30, 6 * minutes), portion(progress, 0.96, 1))
+        report.save_orbit(
+            result, folder / "orbit.mp4", min(30, 6 * minutes), portion(progress, 0.96, 1)
+        )
     return result, history
 
 

@@ -19,6 +19,7 @@ MAX_LOG_DENSITY = 20.0
 COLOUR_REACH = 0.55  # colour = 0.5 + reach * x / sqrt(1 + x * x), so black and white are attained
 LEAST_LIGHT = 2e-3  # a ray ends at the first leaf that less than this reaches
 ROBUST_FROM = 0.1  # colour errors past this count as their size, not its square
+SKETCH_REACH = 0.04  # no more is paid for light that is farther than this from the sketch
 POSE_LIGHT = 0.01  # fainter samples give the camera no gradient
 TALLY_LIGHT = 0.001  # fainter leaves are not tallied
 
@@ -31,6 +32,7 @@ class Batch(NamedTuple):
     colours: Tensor  # [N, 3], laid over the backdrops
     backdrops: Tensor  # [N, 3]
     spreads: Tensor  # [N]: a pixel's width at distance 1
+    sketched: Tensor  # [N]: a rough distance to the surface, or 0
 
 
 class Penalties(NamedTuple):
@@ -38,6 +40,7 @@ class Penalties(NamedTuple):
 
     distance: float  # from a camera to the subject; depth t is measured as t / (t + distance)
     distortion: float  # light that comes from more than one depth
+    unsketched: float  # light from elsewhere than the sketched distance
     stray_colour: float  # samples that differ from the pixel, and only average to it
     rough_density: float  # total variation within the leaves that are seen
     rough_colour: float

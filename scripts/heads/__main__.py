@@ -96,7 +96,11 @@ def main() -> None:
         discovered = step(work / "discovered.navinerf", "discover", trained)
         probe = trained_probe(args.source, work / "probe.pt")
         model_file.save(named(model_file.load_generator(discovered), probe), result)
-    report(model_file.load_generator(result), trained_probe(args.source, work / "probe.pt"), args.source)
+    report(
+        model_file.load_generator(result),
+        trained_probe(args.source, work / "probe.pt"),
+        args.source,
+    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,111 @@
+"""Rough depths for photos whose cameras are known, from features that three of them agree on."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial import Delaunay, QhullError
+
+from ..cameras import Camera
+from ..capture.shots import Straightened
+from ..progress import Progress, portion
+
+Doubles = NDArray[np.float64]
+
+SKETCH_PX = 160
+
+_PHOTOS_MATCHED = 80
+_SIDE_PX = 900
+_FEATURES = 3000
+_PARTNERS = 5
+_EPIPOLAR = 0.002  # radians off the plane through both cameras
+_AGREEMENT = 0.01  # of the depth
+_LEAST_FACING = 0.15  # triangles seen more edge-on than this span a gap between two things
+
+
+class _Features(NamedTuple):
+    rays: Doubles  # [N, 3] of length 1
+    marks: torch.Tensor  # [N, 128] of length 1
+
+
+def matched_points(photos: list[Straightened], progress: Progress) -> dict[int, Doubles]:
+    """For the photos, or an even share of many, the points [N, 3] that each is known to show."""
+    numbers = np.unique(np.linspace(0, len(photos) - 1, _PHOTOS_MATCHED).round().astype(int))
+    cameras, features = [photos[number].camera for number in numbers], []
+    for index, number in enumerate(numbers):
+        portion(progress, 0, 0.6)(index / len(numbers), "Surveying the scene")
+        features.append(_features(photos[number]))
+    positions = np.array([camera.position for camera in cameras])
+    backs = np.array([camera.world_from_camera[:3, 2] for camera in cameras])
+    spread, points = np.linalg.norm(positions.std(0)), {}
+    for index, own in enumerate(features):
+        portion(progress, 0.6, 1)(index / len(numbers), "Surveying the scene")
+        # Partners look the same way, from far enough off to tell depth.
+        apart = np.linalg.norm(positions - positions[index], axis=1) / spread
+        unlike = abs(np.log(np.maximum(apart, 1e-6) / 0.3)) + 4 * (1 - backs @ backs[index])
+        partners = [other for other in unlike.argsort() if other != index][:_PARTNERS]
+        found = [_distances(own, features[p], positions[p] - positions[index]) for p in partners]
+        ordered = np.sort(found, 0)
+        gaps = np.nan_to_num(np.diff(ordered, axis=0) / ordered[1:], nan=np.inf)
+        distances = (ordered[1:] + ordered[:-1])[gaps.argmin(0), np.arange(len(own.rays))] / 2
+        agreed = gaps.min(0) < _AGREEMENT
+        points[int(numbers[index])] = (positions[index] + distances[:, None] * own.rays)[agreed]
+    return points
+
+
+def sketch(camera: Camera, points: Doubles) -> NDArray[np.float32]:
+    """[SKETCH_PX, SKETCH_PX]: distances to flat facets between `points`, or 0 where unknown."""
+    small = camera.resized(SKETCH_PX, SKETCH_PX)
+    distances = np.zeros((SKETCH_PX, SKETCH_PX), np.float32)
+    try:
+        mesh = Delaunay(camera.project(points)[0])
+    except (QhullError, ValueError):  # too few points
+        return distances
+    a, b, c = (points - camera.position)[mesh.simplices.T]
+    normals = np.cross(b - a, c - a)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
+    facet = mesh.find_simplex(small.pixel_centres() * (camera.width, camera.height) / SKETCH_PX)
+    rays = _unit(small.rays(small.pixel_centres())[1])
+    facing = (rays * normals[facet]).sum(-1)
+    known = (facet >= 0) & (abs(facing) > _LEAST_FACING)
+    distances[known] = (a * normals).sum(1)[facet][known] / facing[known]
+    return distances
+
+
+def _unit(vectors: Doubles) -> Doubles:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
+
+
+def _features(photo: Straightened) -> _Features:
+    small = photo.camera.within(_SIDE_PX)
+    size = (small.width, small.height)
+    rgba = cv2.resize(photo.rgba, size, interpolation=cv2.INTER_AREA)
+    usable = cv2.resize(photo.usable.view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+    finder = cv2.SIFT.create(_FEATURES, contrastThreshold=0.008, edgeThreshold=15)
+    keys, marks = finder.detectAndCompute(
+        cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY), usable * (rgba[..., 3] > 250)
+    )
+    if not keys:
+        return _Features(np.empty((0, 3)), torch.empty(0, 128))
+    rays = small.rays(np.array([key.pt for key in keys]) + 0.25)[1]  # SIFT is a quarter pixel off
+    return _Features(
+        _unit(rays), torch.from_numpy(np.sqrt(marks / (marks.sum(1, keepdims=True) + 1e-6)))
+    )
+
+
+def _distances(own: _Features, other: _Features, between: Doubles) -> Doubles:
+    """How far along each of `own` rays its match in `other` is, or NaN."""
+    if min(len(own.rays), len(other.rays)) < 2:
+        return np.full(len(own.rays), np.nan)
+    planes = torch.from_numpy(_unit(np.cross(own.rays, between))).float()
+    off_plane = (planes @ torch.from_numpy(other.rays).float().T).abs_() > _EPIPOLAR
+    best, match = (own.marks @ other.marks.T).masked_fill_(off_plane, 0).max(1)
+    u, v = own.rays, other.rays[match.numpy()]
+    cosine = (u * v).sum(1)
+    sine_squared = np.maximum(1 - cosine**2, 1e-12)
+    here = (u @ between - cosine * (v @ between)) / sine_squared
+    there = (cosine * (u @ between) - v @ between) / sine_squared
+    sound = (best.numpy() > 0.9) & (here > 0) & (there > 0) & (sine_squared > 0.01**2)
+    return np.where(sound, here, np.nan)
