@@ -1,6 +1,10 @@
 """Objects that show a field: making them, and reading what they ask for."""
 
+import json
 import os
+from collections.abc import Generator
+from dataclasses import asdict
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -8,15 +12,34 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
+from . import photo_cameras
 from .properties import FORMAT_VERSION
 from .tasks import Step, Task, UserError
-from .wire.messages import Describe, Description, Subject
+from .wire.client import Ticket
+from .wire.messages import Captured, Corner, Describe, DescribeCapture, Description, Subject
 
 BUNDLED_MODEL = "heads"
 
 
 def is_field(obj: Any) -> bool:
     return obj is not None and bool(obj.navinerf.model)
+
+
+def capture_of(obj: Any) -> Captured | None:
+    """For a scene, all that the server said of it but what its photos' cameras hold."""
+    return _parsed(obj.navinerf.capture) if obj.navinerf.capture else None
+
+
+def crop_of(obj: Any) -> tuple[Corner, Corner] | None:
+    settings = obj.navinerf
+    return (settings.crop_low[:], settings.crop_high[:]) if settings.use_crop else None
+
+
+def drawn_box(obj: Any) -> Any:
+    """The lowest and highest corner of all that the object shows."""
+    if captured := capture_of(obj):
+        return crop_of(obj) or captured.extent
+    return obj.navinerf.low[:], obj.navinerf.high[:]
 
 
 def model_path(model: str, library: Any = None) -> str:
@@ -36,6 +59,7 @@ def subject_of(obj: Any, depsgraph: Any) -> Subject:
         settings.truncation,
         {s.key: s.value for s in settings.sliders if s.value and not s.retired},
         settings.slider_set,
+        crop_of(obj) if settings.capture else None,
     )
 
 
@@ -64,17 +88,21 @@ def select_only(objects: list[Any], active: Any) -> None:
 
 
 def add_model(model: str, location: Any) -> Task:
-    description = (yield Step(Describe(model_path(model)))).reply
-    assert isinstance(description, Description)
+    description, captured = yield from _describe(model_path(model))
     context: Any = bpy.context
     name = Path(model).stem
     obj: Any = bpy.data.objects.new(name, bpy.data.meshes.new(name))
     obj.matrix_world = Matrix.Translation(location)
+    if captured:
+        metres = Matrix.Scale(1 / context.scene.unit_settings.scale_length, 4)
+        obj.matrix_world = obj.matrix_world @ metres @ Matrix(captured.level).to_4x4()
     obj.navinerf.model = model
     obj.navinerf.seed = 0
     obj.navinerf.truncation = description.truncation
-    _adopt(obj, description)
     context.collection.objects.link(obj)
+    if captured:
+        photo_cameras.add_cameras(obj, captured)
+    _adopt(obj, description, captured)
     context.view_layer.update()
     select_only([obj], obj)
     return f"Added {obj.name}"
@@ -83,10 +111,26 @@ def add_model(model: str, location: Any) -> Task:
 def reload_model(session_uid: int) -> Task:
     obj = find_again(session_uid)
     _check_version(obj)
-    description = (yield Step(Describe(model_path(obj.navinerf.model, obj.library)))).reply
-    assert isinstance(description, Description)
-    _adopt(find_again(session_uid), description)
+    description, captured = yield from _describe(model_path(obj.navinerf.model, obj.library))
+    _adopt(find_again(session_uid), description, captured)
+    if captured:
+        return f"The scene has {len(captured.views)} photos"
     return f"The model has {len(description.sliders)} sliders"
+
+
+def _describe(model: str) -> Generator[Step, Ticket, tuple[Description, Captured | None]]:
+    description = (yield Step(Describe(model))).reply
+    assert isinstance(description, Description)
+    if description.kind != "scene":
+        return description, None
+    captured = (yield Step(DescribeCapture(model))).reply
+    assert isinstance(captured, Captured)
+    return description, captured
+
+
+@lru_cache(32)
+def _parsed(capture: str) -> Captured:
+    return Captured(**json.loads(capture))
 
 
 def _check_version(obj: Any) -> None:
@@ -94,7 +138,7 @@ def _check_version(obj: Any) -> None:
         raise UserError(f"{obj.name} was made with a newer NaviNeRF. Update the add-on.")
 
 
-def _adopt(obj: Any, description: Description) -> None:
+def _adopt(obj: Any, description: Description, captured: Captured | None) -> None:
     """Sliders that the model still has keep their values, names and animation."""
     settings = obj.navinerf
     settings.format_version = FORMAT_VERSION
@@ -110,6 +154,10 @@ def _adopt(obj: Any, description: Description) -> None:
     settings.low, settings.high = low, high
     if not settings.use_crop:
         settings.crop_low, settings.crop_high = low, high
+    settings.capture = ""
+    if captured:
+        settings.capture = json.dumps(asdict(captured) | {"names": [], "photos": [], "views": []})
+        photo_cameras.place_cameras(obj, captured)
     if obj.type == "MESH" and not obj.data.polygons:
         if obj.data.users > 1:
             obj.data = obj.data.copy()

@@ -15,8 +15,7 @@ _MARK = "navinerf_material"
 
 
 def mesh_request(obj: Any, subject: Subject, path: str | None = None) -> ExtractMesh:
-    settings = obj.navinerf
-    crop = (settings.crop_low[:], settings.crop_high[:]) if settings.use_crop else None
+    settings, crop = obj.navinerf, fields.crop_of(obj)
     return ExtractMesh(
         subject, settings.resolution, settings.threshold, crop, settings.min_island, path
     )

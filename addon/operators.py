@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from . import fields, meshes, rig, shots, viewport
+from . import captures, fields, meshes, rig, shots, viewport
 from .link import link
 from .tasks import Job, Task, TaskOperator, UserError
 
@@ -48,7 +48,7 @@ class NAVINERF_OT_cancel(bpy.types.Operator):
 
     def execute(self, context: Any) -> Any:
         if self.job and Job.current:
-            Job.current.cancelled = True
+            Job.current.cancel()
         link.error = ""
         return {"FINISHED"}
 
@@ -73,7 +73,7 @@ class NAVINERF_OT_add_model(TaskOperator):
     def task(self, context: Any) -> Task:
         model = self.filepath or fields.BUNDLED_MODEL
         result = yield from fields.add_model(model, context.scene.cursor.location.copy())
-        viewport.close_in_on_active()
+        viewport.stand_at(bpy.context.view_layer.objects.active)
         return result
 
 
@@ -88,6 +88,35 @@ class NAVINERF_OT_reload_model(_NeedsField, TaskOperator):
         result = yield from fields.reload_model(context.object.session_uid)
         viewport.refresh()
         return result
+
+
+class NAVINERF_OT_train_scene(TaskOperator):
+    """Learn a scene from photos. Cancel keeps the result so far, and Train then goes on from it"""
+
+    bl_idname = "navinerf.train_scene"
+    bl_label = "Train"
+    bl_options = {"UNDO"}
+
+    def task(self, context: Any) -> Task:
+        return captures.train(captures.training_request(context.scene.navinerf))
+
+
+class NAVINERF_OT_print_tags(TaskOperator):
+    """Save a PDF with a tag, which gives a capture its true scale, and a calibration sheet"""
+
+    bl_idname = "navinerf.print_tags"
+    bl_label = "Save Tags"
+
+    filepath: StringProperty(subtype="FILE_PATH", default="tags.pdf")
+    filter_glob: StringProperty(default="*.pdf", options={"HIDDEN"})
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def task(self, context: Any) -> Task:
+        return captures.print_tags(self.filepath)
 
 
 class NAVINERF_OT_reset_sliders(_NeedsField, bpy.types.Operator):
@@ -182,6 +211,8 @@ CLASSES = (
     NAVINERF_OT_cancel,
     NAVINERF_OT_add_model,
     NAVINERF_OT_reload_model,
+    NAVINERF_OT_train_scene,
+    NAVINERF_OT_print_tags,
     NAVINERF_OT_reset_sliders,
     NAVINERF_OT_add_orbit_rig,
     NAVINERF_OT_render,

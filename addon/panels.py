@@ -10,6 +10,7 @@ from .link import State, link
 from .tasks import Job
 
 _CHARACTER_PX = 7
+_REMARKS_SHOWN = 12
 
 
 class _Sidebar(bpy.types.Panel):
@@ -53,13 +54,25 @@ class NAVINERF_PT_server(_Sidebar):
         row.operator("navinerf.add_model", text="Add Model...", icon="FILEBROWSER").browse = True
 
 
+def _draw_text(context: Any, layout: Any, text: str, alert: bool = False) -> None:
+    column = layout.column(align=True)
+    column.alert = alert
+    room = context.region.width / context.preferences.system.ui_scale - 80
+    for line in textwrap.wrap(text, max(12, int(room / _CHARACTER_PX))):
+        column.label(text=line, translate=False)
+
+
+def _draw_crop(layout: Any, settings: Any) -> None:
+    layout.prop(settings, "use_crop")
+    if settings.use_crop:
+        row = layout.row()
+        row.column().prop(settings, "crop_low")
+        row.column().prop(settings, "crop_high")
+
+
 def _draw_error(context: Any, box: Any, message: str) -> None:
     row = box.row()
-    column = row.column(align=True)
-    column.alert = True
-    room = context.region.width / context.preferences.system.ui_scale - 80
-    for line in textwrap.wrap(message, max(12, int(room / _CHARACTER_PX))):
-        column.label(text=line, translate=False)
+    _draw_text(context, row, message, alert=True)
     if message == link.error:
         row.operator("navinerf.cancel", text="", icon="X", emboss=False).job = False
 
@@ -72,13 +85,42 @@ class NAVINERF_PT_subject(_FieldSidebar):
         row = self.layout.row(align=True)
         row.prop(settings, "model", text="")
         row.operator("navinerf.reload_model", text="", icon="FILE_REFRESH")
+        if settings.capture:
+            _draw_crop(self.layout, settings)
+            return
         column = self.layout.column(align=True)
         column.prop(settings, "seed")
         column.prop(settings, "truncation", slider=True)
 
 
+class NAVINERF_PT_remarks(_Sidebar):
+    bl_label = ""
+    bl_parent_id = "NAVINERF_PT_subject"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        captured = fields.capture_of(context.object)
+        return bool(captured and captured.remarks)
+
+    def draw_header(self, context: Any) -> None:
+        captured: Any = fields.capture_of(context.object)
+        text = f"Photos dropped: {captured.dropped}" if captured.dropped else "All photos used"
+        self.layout.label(text=text, icon="ERROR" if captured.dropped else "CHECKMARK")
+
+    def draw(self, context: Any) -> None:
+        captured: Any = fields.capture_of(context.object)
+        for remark in captured.remarks[:_REMARKS_SHOWN]:
+            _draw_text(context, self.layout, remark)
+        if len(captured.remarks) > _REMARKS_SHOWN:
+            _draw_text(context, self.layout, "navinerf info lists the rest")
+
+
 class NAVINERF_PT_sliders(_FieldSidebar):
     bl_label = "Sliders"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and not context.object.navinerf.capture
 
     def draw_header_preset(self, context: Any) -> None:
         row = self.layout.row(align=True)
@@ -127,14 +169,31 @@ class NAVINERF_PT_mesh(_FieldSidebar):
         column = layout.column(align=True)
         for name in ("resolution", "threshold", "min_island"):
             column.prop(settings, name)
-        layout.prop(settings, "use_crop")
-        if settings.use_crop:
-            row = layout.row()
-            row.column().prop(settings, "crop_low")
-            row.column().prop(settings, "crop_high")
+        if not settings.capture:
+            _draw_crop(layout, settings)
         row = layout.row(align=True)
         row.operator("navinerf.make_mesh", icon="MESH_ICOSPHERE")
         row.operator("navinerf.export_mesh", text="Export...", icon="EXPORT")
+
+
+class NAVINERF_PT_capture(_Sidebar):
+    bl_label = "Scene from Photos"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.layout, context.scene.navinerf
+        column = layout.column(align=True)
+        column.prop(settings, "source", text="", placeholder="Photos or a video")
+        column.prop(settings, "calibration", text="", placeholder="Calibration (optional)")
+        column.prop(settings, "result", text="", placeholder="Save as (optional)")
+        row = layout.row(align=True)
+        row.prop(settings, "use_tag_size")
+        size = row.row()
+        size.enabled = settings.use_tag_size
+        size.prop(settings, "tag_size_mm", text="")
+        row.operator("navinerf.print_tags", text="", icon="TEXTURE")
+        row = layout.row(align=True)
+        row.prop(settings, "minutes")
+        row.operator("navinerf.train_scene", icon="PLAY")
 
 
 def draw_add_menu(menu: Any, context: Any) -> None:
@@ -145,7 +204,9 @@ def draw_add_menu(menu: Any, context: Any) -> None:
 CLASSES = (
     NAVINERF_PT_server,
     NAVINERF_PT_subject,
+    NAVINERF_PT_remarks,
     NAVINERF_PT_sliders,
     NAVINERF_PT_render,
     NAVINERF_PT_mesh,
+    NAVINERF_PT_capture,
 )

@@ -12,6 +12,7 @@ _REST_S = 0.2
 _DRAFT_S = 0.08  # drafts are sized to take about this long
 _DRAFT_PIXELS = (144**2, 1024**2)
 _REFINED_PIXELS = 2560 * 1440
+_TRAINING_PIXELS, _TRAINING_EVERY_S = 560**2, 2.5  # so that previews leave it most of the time
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Stream:
     def __init__(self, channel: str) -> None:
         self._channel = channel
         self._wanted: Layer | None = None
-        self._changed_at = 0.0
+        self._changed_at = self._watched_at = 0.0
         self._drafted: Layer | None = None
         self._refined: Layer | None = None
         self._sent: list[tuple[Ticket, Preview, float]] = []
@@ -42,8 +43,11 @@ class Stream:
         if layer != self._wanted:
             self._wanted, self._changed_at, self._refined = layer, time.monotonic(), None
 
-    def advance(self, client: Client) -> bool:
-        """Take in replies and send what is due. Returns whether there is news to draw."""
+    def advance(self, client: Client, training: bool = False) -> bool:
+        """Take in replies and send what is due. Returns whether there is news to draw.
+
+        While the server is `training`, a middling picture is fetched again and again.
+        """
         news, now = False, time.monotonic()
         while self._sent and self._sent[0][0].reply:
             news |= self._take(*self._sent.pop(0))
@@ -54,6 +58,11 @@ class Stream:
         if self._drafted != wanted:
             self._drafted = wanted
             self._send(client, wanted, self._draft_pixels, refined=False)
+        elif training:
+            self._refined = None
+            if now - max(self._changed_at + _REST_S, self._watched_at + _TRAINING_EVERY_S) > 0:
+                self._watched_at = now
+                self._send(client, wanted, _TRAINING_PIXELS, refined=False)
         elif self._refined != wanted and not self.error and now - self._changed_at > _REST_S:
             self._refined = wanted
             self._send(client, wanted, _REFINED_PIXELS, refined=True)
@@ -68,7 +77,10 @@ class Stream:
             self.frame, self.error = None, ticket.reply.message
         elif isinstance(ticket.reply, Done):
             self.frame, self.error = Frame(request.view, ticket.arrays), ""
-            if not request.refined:
+            if (
+                not request.refined
+                and request.view.width * request.view.height < 1.1 * self._draft_pixels
+            ):
                 pace = _DRAFT_S / max(time.monotonic() - sent_at, 1e-3)
                 pixels = self._draft_pixels * min(max(pace, 0.6), 1.5) ** 0.5
                 self._draft_pixels = min(max(pixels, _DRAFT_PIXELS[0]), _DRAFT_PIXELS[1])

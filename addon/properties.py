@@ -61,6 +61,7 @@ class FieldSettings(bpy.types.PropertyGroup):
     slider_set: StringProperty()
     low: FloatVectorProperty(description="The lowest corner of the model's box", options=set())
     high: FloatVectorProperty(description="The highest corner of the model's box", options=set())
+    capture: StringProperty(description="For a scene, what the server said of it, as JSON")
     seed: IntProperty(
         name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE, update=_changed
     )
@@ -103,9 +104,16 @@ class FieldSettings(bpy.types.PropertyGroup):
         subtype="FACTOR",
         options=set(),
     )
-    use_crop: BoolProperty(name="Crop", description="Mesh only what is in a box", options=set())
-    crop_low: FloatVectorProperty(name="From", subtype="TRANSLATION", options=set())
-    crop_high: FloatVectorProperty(name="To", subtype="TRANSLATION", options=set())
+    use_crop: BoolProperty(
+        name="Crop",
+        description="Mesh only what is in a box. Of a scene, nothing else is drawn either",
+        options=set(),
+        update=_changed,
+    )
+    crop_low: FloatVectorProperty(
+        name="From", subtype="TRANSLATION", options=set(), update=_changed
+    )
+    crop_high: FloatVectorProperty(name="To", subtype="TRANSLATION", options=set(), update=_changed)
 
 
 class SceneSettings(bpy.types.PropertyGroup):
@@ -130,6 +138,50 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=set(),
     )
     renaming: BoolProperty(name="Rename", description="Edit the sliders' names", options=set())
+
+    source: StringProperty(
+        name="Photos",
+        description="A folder of photos, a video, or a data set with cameras",
+        subtype="FILE_PATH",
+        options=_PATH,
+    )
+    calibration: StringProperty(
+        name="Calibration",
+        description="Optional: a folder of photos of the calibration sheet",
+        subtype="DIR_PATH",
+        options=_PATH,
+    )
+    result: StringProperty(
+        name="Save As",
+        description="If empty, beside the .blend file. A finished model is never replaced",
+        subtype="FILE_PATH",
+        options=_PATH,
+    )
+    use_tag_size: BoolProperty(
+        name="Tag (mm)",
+        description="Insist on a tag of this size. If off, any tag is taken to be 100 mm",
+        options=set(),
+    )
+    tag_size_mm: FloatProperty(
+        name="Tag Size",
+        description="The side of the tag's black square, in millimetres",
+        default=100,
+        min=1,
+        max=5000,
+        precision=1,
+        options=set(),
+    )
+    minutes: FloatProperty(
+        name="Minutes",
+        description="How long to train, once the cameras are found",
+        default=5,
+        min=0.01,
+        soft_min=1,
+        soft_max=60,
+        precision=1,
+        step=100,
+        options=set(),
+    )
 
 
 class Preferences(bpy.types.AddonPreferences):

@@ -5,9 +5,15 @@ from typing import Any
 import bpy
 
 from . import operators, panels, properties, viewport
+from .crop_gizmo import NAVINERF_GGT_crop
 from .link import link
 
-_CLASSES: tuple[Any, ...] = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+_CLASSES: tuple[Any, ...] = (
+    *properties.CLASSES,
+    *operators.CLASSES,
+    *panels.CLASSES,
+    NAVINERF_GGT_crop,
+)
 
 
 def register() -> None:

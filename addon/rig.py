@@ -6,7 +6,9 @@ from typing import Any
 import bpy
 from mathutils import Matrix, Vector
 
-from .fields import select_only
+from .fields import capture_of, select_only
+from .photo_cameras import fit_lens
+from .wire.messages import View
 
 ELEVATION = math.radians(5)
 
@@ -15,7 +17,10 @@ _SENSOR_MM = 36.0
 
 
 def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[Any]:
-    """Cameras on one pivot, starting at the object's front. Each has the whole box in view."""
+    """Cameras on one pivot, starting at the object's front. Each has the whole box in view.
+
+    Round a scene they follow the photos, whatever the `elevation`.
+    """
     context: Any = bpy.context
     context.view_layer.update()
     scene, render = context.scene, context.scene.render
@@ -46,6 +51,16 @@ def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[An
             @ Matrix.Rotation(math.pi / 2 - elevation, 4, "X")
             @ Matrix.Translation((0, 0, distance))
         )
+        if captured := capture_of(obj):
+            stop, part = divmod(index / count * len(captured.tour), 1)
+            here, ahead = (
+                View(**captured.tour[int(stop + n) % len(captured.tour)]) for n in (0, 1)
+            )
+            pose = Matrix(here.world_from_camera).lerp(Matrix(ahead.world_from_camera), part)
+            camera.matrix_basis = (
+                pivot.matrix_world.inverted() @ obj.matrix_world @ pose
+            ).normalized()
+            fit_lens(data, here, max(x, y, z), whole=False)
         context.collection.objects.link(camera)
         cameras.append(camera)
     scene.camera = scene.camera or cameras[0]

@@ -21,9 +21,14 @@ class UserError(Exception):
 
 @dataclass(frozen=True)
 class Step:
-    request: Request
+    request: Request | Ticket  # or the ticket of one that was left running
     index: int = 0
     count: int = 1
+    until_live: bool = False  # resume the task as soon as the job has a model to show
+    finishes_when_cancelled: bool = False  # Cancel ends the request, and the task goes on
+
+    def send(self, client: Client) -> Ticket:
+        return self.request if isinstance(self.request, Ticket) else client.send(self.request)
 
 
 Task = Generator[Step, Ticket, str]
@@ -38,7 +43,7 @@ def run_to_end(task: Task, client: Client, announce: Callable[[Step], None] | No
         while True:
             if announce:
                 announce(step)
-            step = task.send(client.call(step.request))
+            step = task.send(client.wait(step.send(client)))
     except StopIteration as end:
         return str(end.value)
     finally:
@@ -54,7 +59,19 @@ class Job:
         self._label, self._task = label, task
         self._step = next(task)
         self._ticket: Ticket | None = None
+        self._sent: list[Ticket] = []  # those that may be open
         self.cancelled = False
+
+    @property
+    def live(self) -> bool:
+        """Whether a model is changing under its pictures."""
+        return any(ticket.live and not ticket.reply for ticket in self._sent)
+
+    def cancel(self) -> None:
+        if self._step.finishes_when_cancelled:
+            self._cancel_requests()
+        else:
+            self.cancelled = True
 
     @property
     def progress(self) -> tuple[float, str]:
@@ -66,20 +83,26 @@ class Job:
 
     def advance(self) -> str | None:
         """The task's result, once it has one."""
-        if self._ticket and self._ticket.reply:
+        if self._ticket and (self._ticket.reply or (self._step.until_live and self._ticket.live)):
             self._ticket.check()
             try:
                 self._step, self._ticket = self._task.send(self._ticket), None
             except StopIteration as end:
                 return str(end.value)
         if not self._ticket and (client := _client_if_ready()):
-            self._ticket = client.send(self._step.request)
+            self._ticket = self._step.send(client)
+            self._sent = [t for t in self._sent if not t.reply and t is not self._ticket]
+            self._sent.append(self._ticket)
         return None
 
     def close(self) -> None:
-        if link.client and self._ticket and not self._ticket.reply:
-            link.client.send(Cancel(self._ticket.id))
+        self._cancel_requests()
         self._task.close()
+
+    def _cancel_requests(self) -> None:
+        for ticket in self._sent:
+            if link.client and not ticket.reply:
+                link.client.send(Cancel(ticket.id))
 
 
 def _client_if_ready() -> Client | None:

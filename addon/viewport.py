@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
 from . import fields
 from .billboard import Billboard
@@ -56,15 +56,26 @@ def refresh() -> None:
     _redraw({"WINDOW", "UI"})
 
 
-def close_in_on_active() -> None:
-    """From the default view a life-size head is a speck, inside the default cube."""
+def stand_at(obj: Any) -> None:
+    """Bring a new object into view.
+
+    From the default view a life-size head is a speck inside the default cube, and a scene is
+    hidden by its own background.
+    """
     context: Any = bpy.context
     eye = getattr(context.space_data, "region_3d", None)
-    if eye and eye.view_perspective != "CAMERA" and not bpy.app.background:
-        obj = context.view_layer.objects.active
-        low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
-        if eye.view_distance > 10 * (size := max((high - low)[:])):
-            eye.view_location, eye.view_distance = obj.matrix_world @ ((low + high) / 2), 2.2 * size
+    if not eye or eye.view_perspective == "CAMERA" or bpy.app.background:
+        return
+    low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
+    centre, size = obj.matrix_world @ ((low + high) / 2), max((high - low)[:])
+    if captured := fields.capture_of(obj):
+        pose = obj.matrix_world @ Matrix(captured.tour[0]["world_from_camera"])
+        distance = (pose.translation - centre).length
+        eye.view_perspective, eye.view_rotation = "PERSP", pose.to_quaternion()
+        eye.view_location = pose.translation + eye.view_rotation @ Vector((0, 0, -distance))
+        eye.view_distance = distance
+    elif eye.view_distance > 10 * size:
+        eye.view_location, eye.view_distance = centre, 2.2 * size
 
 
 def problems() -> list[str]:
@@ -97,7 +108,7 @@ def _draw() -> None:
         model_from_eye = model_from_world @ eye.view_matrix.inverted()
         whole = view_from_matrices(model_from_eye, eye.window_matrix, (region.width, region.height))
         box = (obj.navinerf.low[:], obj.navinerf.high[:])
-        if not (view := cropped(whole, *box)):
+        if not (view := cropped(whole, *fields.drawn_box(obj))):
             continue
         key = obj.session_uid
         slots[key] = slot = before.get(key) or _Slot(Stream(f"{region.as_pointer()}/{key}"))
@@ -121,7 +132,8 @@ def _tick() -> float:
     if link.client is not _live.client:
         _live.client = link.client
         refresh()
-    if link.client and any([stream.advance(link.client) for stream in _streams()]):  # noqa: C419
+    training = bool(Job.current and Job.current.live)
+    if link.client and any([stream.advance(link.client, training) for stream in _streams()]):  # noqa: C419
         _redraw({"WINDOW"})
     link.tick()
 

@@ -34,7 +34,7 @@ from .shelf import Shelf
 
 Result = tuple[Reply, Arrays]
 
-_MOST_STOPS = 10_000
+_TOUR_STOPS = 72
 
 
 class Workshop:
@@ -141,14 +141,12 @@ class Workshop:
         scene = self._models.get(request.model)
         if not isinstance(scene, Scene):
             raise InputError(f"{request.model} is a generator, and was not made from photos.")
-        if not 1 <= request.tour_stops <= _MOST_STOPS:
-            raise InputError(f"An orbit may have 1 to {_MOST_STOPS} stops.")
         layout, folder = scene.layout, training.photos_of(Path(request.model))
         return messages.Captured(
             [viewpoint.name for viewpoint in layout.viewpoints],
             [str(folder / Path(viewpoint.copy_name).name) for viewpoint in layout.viewpoints],
             [camera.fields() for camera in scene.cameras],
-            [camera.fields() for camera in touring(scene, request.tour_stops, 1000)],
+            [camera.fields() for camera in touring(scene, _TOUR_STOPS, 1000)],
             level_frame(scene.cameras).tolist(),
             scene.extent.tolist(),
             remarks(layout.notes, layout.dropped),

@@ -35,6 +35,10 @@ class Ticket:
     reply: Reply | None = None
     arrays: Arrays = field(default_factory=dict)
 
+    @property
+    def live(self) -> bool:
+        return isinstance(self.progress, messages.Live)
+
     def check(self) -> None:
         if isinstance(self.reply, messages.Failed):
             raise ServerError(self.reply.message)

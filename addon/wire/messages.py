@@ -108,7 +108,6 @@ class DescribeCapture:
     """Answered by `Captured`, if the model is a scene."""
 
     model: str
-    tour_stops: int = 1
 
 
 @dataclass(frozen=True)
@@ -158,7 +157,7 @@ class Captured:
     names: list[str]  # of the photos
     photos: list[str]  # the paths of their undistorted copies
     views: list[dict[str, Any]]  # the fields of a `View` for each
-    tour: list[dict[str, Any]]  # and for each stop of an orbit
+    tour: list[dict[str, Any]]  # and for evenly spaced stops of an orbit
     level: list[list[float]]  # [3][3]: a rotation that sets the scene upright
     extent: list[list[float]]  # the box of all that is drawn
     remarks: list[str]  # how the cameras were found, and each dropped photo with the reason

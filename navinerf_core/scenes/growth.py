@@ -15,10 +15,11 @@ _FIRST_SIDE = 1 / 24  # of the distance to the subject
 _FIRST_HAZE = 0.05  # optical depth over that distance
 _MOST_FIRST_LEAVES = 600_000
 _LEAST_PEAK = 0.01
-_LEAST_LIGHT = 4.0
+_LEAST_LIGHT = 2.0
 _PIXELS_A_LEAF = 1.2
 _LEAST_ERROR = 0.0
 _GROWTH = 2.0
+_KEEP_HIDDEN = 1
 
 
 def first_grid(
@@ -51,7 +52,7 @@ def first_grid(
     return LearningGrid(tree, values.to(device), torch.zeros_like(values).to(device))
 
 
-def grown(grid: LearningGrid, may_split: bool) -> LearningGrid:
+def grown(grid: LearningGrid, distance: float, may_split: bool) -> LearningGrid:
     """Without the leaves that gave no light, and with those split that gave the most error."""
     tree, tally = grid.tree, grid.tally.cpu().numpy()
     lit = tally[:, PEAK] > _LEAST_PEAK
@@ -61,6 +62,10 @@ def grown(grid: LearningGrid, may_split: bool) -> LearningGrid:
     beside_lit = np.zeros(tree.cell_count, bool)
     beside_lit[tree.corners[lit]] = True
     keep = beside_lit[tree.corners].any(1)
+    if may_split and _KEEP_HIDDEN:
+        # So do hidden ones, known by the haze that no ray has cleared from them.
+        uncleared = grid.values[:, 0].cpu().numpy() > np.log(_FIRST_HAZE / distance / 4)
+        keep |= uncleared[tree.corners].all(1)
 
     sides, light = cubes(tree.codes)[1], tally[:, LIGHT]
     worth = lit & (light > _LEAST_LIGHT) & (sides > 2.0**-MAX_DEPTH)

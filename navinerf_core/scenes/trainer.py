@@ -66,7 +66,7 @@ class VoxelTrainer:
     def step(self, done: float) -> float:
         due = sum(done >= at for at in _GROW_AT)
         if due > self._growths and self.steps - self._grown_at >= _LEAST_ROUND:
-            self._use(grown(self._grid, may_split=due < len(_GROW_AT)))
+            self._use(grown(self._grid, self._penalties.distance, may_split=due < len(_GROW_AT)))
             self._growths = due
         drawn = self._pool.draw(self.rays, self._random)
         origins, directions, colours = self._adjustments.apply(drawn)

@@ -1,0 +1,58 @@
+"""A Blender camera for each photo of a scene, with the photo behind it."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from mathutils import Matrix
+
+from .wire.messages import Captured, View
+
+_MARK = "navinerf_photo"
+_SENSOR_MM = 36.0
+
+
+def add_cameras(obj: Any, captured: Captured) -> None:
+    """They are children of `obj`, in a collection of their own."""
+    context: Any = bpy.context
+    collection = bpy.data.collections.new(f"{obj.name} Cameras")
+    context.collection.children.link(collection)
+    for name, photo in zip(captured.names, captured.photos, strict=True):
+        camera: Any = bpy.data.objects.new(name, bpy.data.cameras.new(name))
+        camera.parent, camera[_MARK] = obj, Path(photo).name
+        collection.objects.link(camera)
+        context.scene.camera = context.scene.camera or camera
+        if Path(photo).is_file():
+            slot = camera.data.background_images.new()
+            slot.image, slot.alpha, slot.frame_method = bpy.data.images.load(photo), 1.0, "FIT"
+            camera.data.show_background_images = True
+            if bpy.data.is_saved and Path(photo).is_relative_to(Path(bpy.data.filepath).parent):
+                slot.image.filepath_raw = bpy.path.relpath(photo)
+
+
+def place_cameras(obj: Any, captured: Captured) -> None:
+    """Move those that `add_cameras` made, and that remain, to where the scene has them now."""
+    views = {Path(p).name: View(**v) for p, v in zip(captured.photos, captured.views, strict=True)}
+    size = max(b - a for a, b in zip(obj.navinerf.low, obj.navinerf.high, strict=True))
+    for camera in obj.children:
+        if camera.type == "CAMERA" and (view := views.get(camera.get(_MARK))):
+            camera.matrix_basis = Matrix(view.world_from_camera)
+            fit_lens(camera.data, view, size, whole=True)
+
+
+def fit_lens(data: Any, view: View, subject_size: float, whole: bool) -> None:
+    """Make the render's frame show the `whole` view, or else nothing but the view."""
+    context: Any = bpy.context
+    render = context.scene.render
+    frame = (
+        render.resolution_x * render.pixel_aspect_x / render.resolution_y / render.pixel_aspect_y
+    )
+    across = (view.width / view.height > frame) == whole
+    side, focal = (view.width, view.fx) if across else (view.height, view.fy)
+    data.sensor_fit = "HORIZONTAL" if across else "VERTICAL"
+    data.sensor_width = data.sensor_height = _SENSOR_MM
+    data.lens = focal / side * _SENSOR_MM
+    data.shift_x = (view.width / 2 - view.cx) / side
+    data.shift_y = (view.cy - view.height / 2) / side
+    data.display_size = 0.04 * subject_size
+    data.clip_start, data.clip_end = subject_size / 500, subject_size * 500
