@@ -92,6 +92,10 @@ class Camera:
         """The intrinsics as OpenCV lays them out, though with this class's pixel centres."""
         return np.array([(self.fx, 0, self.cx), (0, self.fy, self.cy), (0, 0, 1)], np.float64)
 
+    def projection(self) -> NDArray[np.float64]:
+        """[3, 4]: takes a world point to (column, row, 1) times its depth, for a pinhole."""
+        return self.matrix @ np.diag((1, -1, -1)) @ np.linalg.inv(self.world_from_camera)[:3]
+
     def fields(self) -> dict[str, Any]:
         """As plain values, but for the distortion."""
         fields = asdict(self) | {"world_from_camera": self.world_from_camera.tolist()}

@@ -79,7 +79,8 @@ class Photo:
             return np.array(mask.convert("L").resize(size, Image.Resampling.NEAREST)) > 0
 
     def _turned(self, image: Image.Image) -> bool:
-        return self.upright and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return self.upright and sideways and image.format != "TIFF"  # whose size is given upright
 
     @contextmanager
     def _opened(self, source: Path | Pixels, what: str = "the file") -> Iterator[Image.Image]:

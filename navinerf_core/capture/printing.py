@@ -18,6 +18,19 @@ def save_pages(path: Path) -> None:
     if path.suffix.lower() != ".pdf":
         raise InputError(f"{path}: the name must end in .pdf.")
     check_writable(path)
+    tag, sheet = pages()
+    with atomic(path) as draft:
+        tag.save(
+            draft,
+            "PDF",
+            resolution=_PX_A_MM * 25.4,
+            save_all=True,
+            append_images=[sheet],
+            title="NaviNeRF tags",
+        )
+
+
+def pages() -> tuple[Image.Image, Image.Image]:
     side_mm = round(DEFAULT_TAG_SIZE_M * 1000)
     tag = _page(
         "Print at 100%, lay flat beside the subject, and do not move either.\n"
@@ -32,15 +45,7 @@ def save_pages(path: Path) -> None:
         row, column = divmod(index, _SHEET_COLUMNS)
         x, y = column - (_SHEET_COLUMNS - 1) / 2, row - (_SHEET_ROWS - 1) / 2
         _stamp(sheet, 1 + index, _SHEET_TAG_MM, x * _SHEET_PITCH_MM, y * _SHEET_PITCH_MM)
-    with atomic(path) as draft:
-        tag.save(
-            draft,
-            "PDF",
-            resolution=_PX_A_MM * 25.4,
-            save_all=True,
-            append_images=[sheet],
-            title="NaviNeRF tags",
-        )
+    return tag, sheet
 
 
 def _page(caption: str) -> Image.Image:

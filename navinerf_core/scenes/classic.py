@@ -115,6 +115,9 @@ class ClassicTrainer:
     def radiance(self) -> ClassicRadiance:
         return self._radiance
 
+    def shading(self) -> None:
+        return None
+
     def cameras(self) -> list[Camera]:
         return self._pool.cameras
 

@@ -52,8 +52,7 @@ class FusedViews:
             picture, own = render(field, view, antialias=False), slice(*starts[index : index + 2])
             self._depths[own] = np.where(picture.rgba[..., 3] > 0.5, picture.depth, np.inf).ravel()
             self._colours[own] = picture.rgba8()[..., :3].reshape(-1, 3)
-            camera_from_world = np.linalg.inv(view.world_from_camera)[:3]
-            self._projections[index] = view.matrix @ np.diag((1, -1, -1)) @ camera_from_world
+            self._projections[index] = view.projection()
 
     def excess(self, points: Tensor) -> Tensor:
         return (self._fuse(points, 1)[:, 0] - self._threshold) * 10

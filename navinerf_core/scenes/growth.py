@@ -14,11 +14,12 @@ MAX_LEAVES = 3_000_000
 _FIRST_SIDE = 1 / 24  # of the distance to the subject
 _FIRST_HAZE = 0.05  # optical depth over that distance
 _MOST_FIRST_LEAVES = 600_000
-_LEAST_PEAK = 0.01
+_LEAST_PEAK = 0.04
 _LEAST_LIGHT = 2.0
 _PIXELS_A_LEAF = 1.2
 _LEAST_ERROR = 0.0
 _GROWTH = 2.0
+_POWER_KEPT = 0.3  # a finer cell meets fewer rays, and would start with steps too small
 _KEEP_HIDDEN = 1
 
 
@@ -80,6 +81,7 @@ def grown(grid: LearningGrid, distance: float, may_split: bool) -> LearningGrid:
     values, power = torch.empty(new.cell_count, CHANNELS), torch.empty(new.cell_count, CHANNELS)
     new.inherit(tree, sources, grid.cells.cpu().numpy(), values.numpy())
     new.inherit(tree, sources, grid.power.cpu().numpy(), power.numpy())
+    power *= _POWER_KEPT
     return LearningGrid(new, values.to(grid.device), power.to(grid.device))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..vectors import lane, lanes, load, root, store, total
+from ..vectors import lane, lanes, load, prefetch, root, store, total
 from .octree import Floats
 from .traversal import Ints, advance, begin, scratch
 from .voxels import (
@@ -239,6 +239,7 @@ def learn(
                 if done == found:
                     break
             values = _corners(corners, cells, leaves[done])
+            prefetch(tally, leaves[done], 0)
             length = crossings[done, 4] / f32(SAMPLES)
             for sample in range(SAMPLES):
                 u, v, w, t = _within(crossings, done, sample, directions, ray)
@@ -284,12 +285,12 @@ def learn(
                 by_weight = total(pull * (shade - backdrop))
                 by_weight += distortion * f32(2) * (apart + weight * lane(noted, 4) * f32(1 / 3))
                 by_weight += unsketched * min(abs(place - sketch) - f32(SKETCH_REACH), f32(0))
+                u, v, w, t = _within(crossings, crossing, sample, directions, ray)
                 by_depth = by_weight * lane(noted, 2) - behind
                 behind += by_weight * weight
                 weight_behind += weight
                 moment_behind += weight * place
 
-                u, v, w, t = _within(crossings, crossing, sample, directions, ray)
                 value, along_x, along_y, along_z = _interpolate(values, u, v, w)
                 by_shade = (pull + stray * stray_colour) * load(notes, note, _SLOPE) * weight
                 by_log = by_depth * lane(noted, 0) * (lane(value, 0) < f32(MAX_LOG_DENSITY))
@@ -329,15 +330,17 @@ def descend(
 ) -> None:
     """A step of RMSProp for the cells that rays have touched, which clears their gradients."""
     rate = load(rates, 0, 0)
-    for first in range(0, len(touched), 4096):
-        found = np.empty(4096 + 16, np.int32)
+    found = np.empty(16384, np.int32)
+    for first in range(0, len(touched), len(found)):
         count = 0
-        for cell in range(first, min(first + 4096, len(touched))):
-            found[count] = cell
-            count += touched[cell]
-        touched[first : first + 4096] = 0
+        for cell in range(first, min(first + len(found), len(touched))):
+            found[np.uint64(count)] = cell
+            count += touched[np.uint64(cell)]
+        touched[first : first + len(found)] = 0
         for index in range(count):
-            cell = found[index]
+            cell, soon = found[index], found[min(index + 16, count - 1)]
+            prefetch(cells, soon, 0)
+            prefetch(power, soon, 0)
             gradient = load(cells, cell, 1)
             mean_square = load(power, cell, 0) * memory + gradient * gradient * (1 - memory) + 1e-30
             store(power, cell, 0, mean_square)

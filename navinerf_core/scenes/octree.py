@@ -10,6 +10,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ..vectors import lanes, load, store
+
 MAX_DEPTH = 18
 OCTANTS = np.array([(i >> 2, i >> 1 & 1, i & 1) for i in range(8)])
 EMPTY, LEAF, BRANCH = 0, 1, 2
@@ -71,7 +73,7 @@ class Octree:
     def inherit(
         self, old: "Octree", sources: NDArray[np.int32], values: Floats, into: Floats
     ) -> None:
-        """Fill this tree's cells from those of the tree that it was refined from."""
+        """Fill the first 8 columns of this tree's cells from those of the one it came from."""
         _inherit(self.codes, self.corners, into, old.codes, old.corners, values, sources)
 
 
@@ -165,8 +167,8 @@ def _inherit(
             octant = corner if codes[leaf] == old_codes[source] else codes[leaf] & 7
             free = octant ^ corner
             share = np.float32(1 / (1 << (free >> 2) + (free >> 1 & 1) + (free & 1)))
-            into[cell] = 0
+            mean = lanes((0,))
             for other in range(8):
                 if (other ^ corner) & ~free == 0:
-                    for channel in range(into.shape[1]):
-                        into[cell, channel] += share * values[old_corners[source, other], channel]
+                    mean += load(values, old_corners[source, other], 0) * share
+            store(into, cell, 0, mean)

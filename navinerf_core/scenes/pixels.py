@@ -58,7 +58,6 @@ class Pool:
         self.pixel_count = starts[-1]
         self._rgba, self._usable, self._starts = rgba, usable, np.array(starts)
         self._backdrop = self._plain_backdrop()
-        self._widths = np.array([camera.width for camera in self.cameras])
         self._sizes = torch.tensor([(camera.width, camera.height) for camera in self.cameras])
         # Each takes (column, row, 1) to a direction.
         lenses = [np.diag((1, -1, -1)) @ np.linalg.inv(c.matrix) for c in self.cameras]
@@ -70,8 +69,8 @@ class Pool:
         pixels = np.sort(random.integers(self.pixel_count, size=count))
         pixels = pixels[self._usable[pixels]]
         photo = np.searchsorted(self._starts, pixels, "right") - 1
-        places = np.array(np.divmod(pixels - self._starts[photo], self._widths[photo]))
-        row, column = torch.from_numpy(places + 0.5).float()[..., None]
+        places = np.divmod(pixels - self._starts[photo], self._sizes.numpy()[photo, 0])
+        row, column = torch.from_numpy(np.add(places, 0.5)).float()[..., None]
         chosen = torch.from_numpy(photo)
         across, down, ahead = self._world_from_pixel.index_select(0, chosen).unbind(1)
         directions = torch.nn.functional.normalize(ahead + column * across + row * down)

@@ -14,6 +14,7 @@ from ..fields import Box, Rays, Seen, Solid
 from ..progress import Progress
 from .classic import ClassicRadiance
 from .fusion import FusedViews
+from .lighting import Shading
 from .voxel_radiance import VoxelRadiance
 
 Method = Literal["fast", "classic"]
@@ -74,6 +75,7 @@ class Scene:
 
     radiance: Radiance
     layout: Layout
+    shading: Tensor | None = None  # see `lighting`
     licence: str = ""
 
     def __post_init__(self) -> None:
@@ -81,6 +83,7 @@ class Scene:
         self.device = self.radiance.device
         self.bounds, self.extent = np.array(layout.bounds), np.array(layout.extent)
         self.cameras = [viewpoint.camera() for viewpoint in layout.viewpoints]
+        self._shading = None if self.shading is None else Shading(self.cameras, self.shading)
         pixels = [np.linalg.norm(c.position - layout.centre) / c.fx for c in self.cameras]
         self.grain = float(np.median(pixels))
 
@@ -89,20 +92,22 @@ class Scene:
         cls, settings: Any, tensors: dict[str, Tensor], licence: str, device: torch.device
     ) -> "Scene":
         layout = Layout.model_validate(settings)
-        return cls(_METHODS[layout.method].from_saved(tensors, device), layout, licence)
+        return cls(_METHODS[layout.method].from_saved(tensors, device), layout, tensors.get("shading"), licence)
 
     def settings(self) -> dict[str, Any]:
         return self.layout.model_dump()
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self.radiance.state_dict()
+        return self.radiance.state_dict() | ({} if self.shading is None else {"shading": self.shading})
 
     def trace(self, rays: Rays) -> Seen:
         seen = self.radiance.trace(self._in_cube(rays)).view(*rays.start.shape, 5)
-        colour = (seen[..., :3] / seen[..., 3:4].clamp(min=1e-6)).clamp(0, 1)
-        return Seen(
-            colour, seen[..., 3], seen[..., 4] * self.layout.side / rays.directions.norm(dim=-1)
-        )
+        norms = rays.directions.norm(dim=-1, keepdim=True)
+        colour, t = seen[..., :3] / seen[..., 3:4].clamp(min=1e-6), seen[..., 4:] * self.layout.side
+        if self._shading:
+            ways, met = rays.directions / norms, seen[..., 3] > 0
+            colour[met] *= self._shading.gains((rays.origins + t * ways)[met], ways[met])[:, None]
+        return Seen(colour.clamp(0, 1), seen[..., 3], (t / norms)[..., 0])
 
     def samples(self, rays: Rays) -> Tensor:
         points = self.radiance.samples(self._in_cube(rays))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial import Delaunay, QhullError
 
 from ..cameras import Camera
@@ -22,6 +23,7 @@ _FEATURES = 3000
 _PARTNERS = 5
 _EPIPOLAR = 0.002  # radians off the plane through both cameras
 _AGREEMENT = 0.01  # of the depth
+_BEND, _NOISE = 0.05, 0.003  # of a flat patch: over its width, and over its distance
 _LEAST_FACING = 0.15  # triangles seen more edge-on than this span a gap between two things
 
 
@@ -56,22 +58,35 @@ def matched_points(photos: list[Straightened], progress: Progress) -> dict[int, 
 
 
 def sketch(camera: Camera, points: Doubles) -> NDArray[np.float32]:
-    """[SKETCH_PX, SKETCH_PX]: distances to flat facets between `points`, or 0 where unknown."""
+    """[SKETCH_PX, SKETCH_PX]: distances to facets between `points`, or 0 where unknown.
+
+    A facet counts only if those round it lie in its plane. That fills in a blank wall or a sheet
+    of paper, and stretches no skin from a thing to what is behind it.
+    """
     small = camera.resized(SKETCH_PX, SKETCH_PX)
-    distances = np.zeros((SKETCH_PX, SKETCH_PX), np.float32)
+    pixels, offsets = small.project(points)[0], points - camera.position
     try:
-        mesh = Delaunay(camera.project(points)[0])
+        mesh = Delaunay(pixels)
     except (QhullError, ValueError):  # too few points
-        return distances
-    a, b, c = (points - camera.position)[mesh.simplices.T]
-    normals = np.cross(b - a, c - a)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
-    facet = mesh.find_simplex(small.pixel_centres() * (camera.width, camera.height) / SKETCH_PX)
-    rays = _unit(small.rays(small.pixel_centres())[1])
-    facing = (rays * normals[facet]).sum(-1)
+        return np.zeros((SKETCH_PX, SKETCH_PX), np.float32)
+    around = np.where(mesh.neighbors < 0, np.arange(len(mesh.neighbors))[:, None], mesh.neighbors)
+    patches = offsets[mesh.simplices[around].reshape(len(around), -1)]
+    centres = patches.mean(1)
+    spreads = np.linalg.svd(patches - centres[:, None], compute_uv=False) / patches.shape[1] ** 0.5
+    a, b, c = offsets[mesh.simplices.T]
+    normals = _unit(np.cross(b - a, c - a))
+    flat = spreads[:, 2] < _BEND * spreads[:, 1] + _NOISE * np.linalg.norm(centres, axis=1)
+    flat &= abs((normals * _unit(a)).sum(1)) > _LEAST_FACING
+
+    facet = np.full((SKETCH_PX, SKETCH_PX), -1, np.int32)
+    sixteenths = np.round((pixels - 0.5) * 16).astype(np.int32)
+    for number in np.flatnonzero(flat).tolist():
+        cv2.fillConvexPoly(facet, sixteenths[mesh.simplices[number]], number, shift=4)
+    facing = (_unit(small.rays(small.pixel_centres())[1]) * normals[facet]).sum(-1)
     known = (facet >= 0) & (abs(facing) > _LEAST_FACING)
-    distances[known] = (a * normals).sum(1)[facet][known] / facing[known]
-    return distances
+    # A sliver is flat by chance as often as not.
+    known &= ndimage.binary_opening(ndimage.binary_closing(known), iterations=4)
+    return ((a * normals).sum(1)[facet] / np.where(known, facing, np.inf)).astype(np.float32)
 
 
 def _unit(vectors: Doubles) -> Doubles:
@@ -100,12 +115,14 @@ def _distances(own: _Features, other: _Features, between: Doubles) -> Doubles:
     if min(len(own.rays), len(other.rays)) < 2:
         return np.full(len(own.rays), np.nan)
     planes = torch.from_numpy(_unit(np.cross(own.rays, between))).float()
-    off_plane = (planes @ torch.from_numpy(other.rays).float().T).abs_() > _EPIPOLAR
-    best, match = (own.marks @ other.marks.T).masked_fill_(off_plane, 0).max(1)
-    u, v = own.rays, other.rays[match.numpy()]
+    off_plane = (planes @ torch.from_numpy(other.rays).float().T).numpy()
+    likeness = (own.marks @ other.marks.T).numpy()
+    likeness *= np.abs(off_plane, out=off_plane) < _EPIPOLAR
+    match = likeness.argmax(1)
+    u, v, best = own.rays, other.rays[match], likeness[np.arange(len(match)), match]
     cosine = (u * v).sum(1)
     sine_squared = np.maximum(1 - cosine**2, 1e-12)
     here = (u @ between - cosine * (v @ between)) / sine_squared
     there = (cosine * (u @ between) - v @ between) / sine_squared
-    sound = (best.numpy() > 0.9) & (here > 0) & (there > 0) & (sine_squared > 0.01**2)
+    sound = (best > 0.9) & (here > 0) & (there > 0) & (sine_squared > 0.01**2)
     return np.where(sound, here, np.nan)

@@ -8,7 +8,8 @@ import torch
 from ..cameras import Camera
 from ..capture.alignment import moved
 from . import fused, plain
-from .adjustments import Adjustments
+from .lighting import Lighting
+from .pose_refinement import PoseRefinement
 from .growth import first_grid, grown
 from .octree import Octree
 from .pixels import Pool
@@ -22,17 +23,18 @@ _RAYS = 4096
 _GPU_RAYS = 32768
 _GROW_AT = (0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.37, 0.46, 0.56, 0.7)  # the last only prunes
 _LEAST_ROUND = 100  # steps between growths, for the tally to have met every leaf that matters
-_SKETCH_UNTIL = 0.4
+_SKETCH_UNTIL = 0.3
 _SKETCH_END = 0.0
+_WARM_UP = 30  # steps before the field is worth comparing a photo's light with
 _ADJUST_FROM = 0.07
-_RATES = (0.3, 0.1, 0.1, 0.1, 0.02, 0.02, 0.02, 0.02)
+_RATES = (0.2, 0.08, 0.08, 0.08, 0.015, 0.015, 0.015, 0.015)
 _LAST_RATE = 0.03  # of the first
-_MEMORY, _FLOOR = 0.95, 1e-6
+_MEMORY, _FLOOR = 0.9, 1e-7
 _PENALTIES = dict(
-    unsketched=0.3,
+    unsketched=0.7,
     distortion=0.01,
-    stray_colour=0.02,
-    rough_density=1e-4,
+    stray_colour=0.04,
+    rough_density=3e-5,
     rough_colour=3e-4,
     rough_shine=1e-4,
     shine=1e-4,
@@ -54,7 +56,7 @@ class VoxelTrainer:
         self._grid = first_grid(cameras, survey.nears / self.side, distance, device)
         self._radiance = VoxelRadiance(self._grid)
         positions = torch.tensor(np.array([camera.position for camera in cameras])).float()
-        self._adjustments = Adjustments(positions, distance)
+        self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
         self._engine = fused if device.type == "cpu" else plain
         self._penalties = Penalties(distance, **_PENALTIES)
         self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
@@ -69,25 +71,18 @@ class VoxelTrainer:
             self._use(grown(self._grid, self._penalties.distance, may_split=due < len(_GROW_AT)))
             self._growths = due
         drawn = self._pool.draw(self.rays, self._random)
-        origins, directions, colours = self._adjustments.apply(drawn)
-        batch = (
-            origins,
-            directions,
-            colours,
-            drawn.backdrops,
-            self._spreads[drawn.photo],
-            self._sketches[drawn.photo, *(drawn.places * SKETCH_PX).long().flip(1).T],
-        )
-        lesson = self._engine.learn(
-            self._grid,
-            Batch(*(x.to(self._device) for x in batch)),
-            self._penalties._replace(
-                unsketched=self._penalties.unsketched * max(_SKETCH_END, 1 - done / _SKETCH_UNTIL)
-            ),
-        )
+        colours, (column, row) = self._lighting.evened(drawn), (drawn.places * SKETCH_PX).long().T
+        known = (self._spreads[drawn.photo], self._sketches[drawn.photo, row, column])
+        parts = (*self._poses.rays(drawn), colours, drawn.backdrops, *known)
+        trust = self._penalties.unsketched * max(_SKETCH_END, 1 - done / _SKETCH_UNTIL)
+        batch = Batch(*(part.to(self._device) for part in parts))
+        lesson = self._engine.learn(self._grid, batch, self._penalties._replace(unsketched=trust))
         rate = _LAST_RATE ** (done**1.5)
         self._engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
-        self._adjustments.learn(drawn, lesson, rate * (done > _ADJUST_FROM), done)
+        if self.steps > _WARM_UP:
+            self._lighting.learn(drawn, lesson, rate**0.5)
+        if done > _ADJUST_FROM:
+            self._poses.learn(drawn, lesson, rate)
         self.steps += 1
         return float((lesson.colours.cpu() - colours).square().mean().nan_to_num())
 
@@ -95,15 +90,20 @@ class VoxelTrainer:
         """It follows the training."""
         return self._radiance
 
+    def shading(self) -> torch.Tensor:
+        return self._lighting.shading
+
     def cameras(self) -> list[Camera]:
-        return self._adjustments.corrected(self._pool.cameras, self.side)
+        return self._poses.corrected(self._pool.cameras, self.side)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "tree": torch.from_numpy(self._grid.tree.kinds()),
             "values": self._grid.values.contiguous(),
             "power": self._grid.power,
-            "adjustments": self._adjustments.values,
+            "poses": self._poses.values,
+            "exposure": self._lighting.exposure,
+            "shading": self._lighting.shading,
             "steps": self.steps,
             "growths": self._growths,
         }
@@ -112,7 +112,8 @@ class VoxelTrainer:
         self.steps, self._growths = state["steps"], state["growths"]
         cells = (state[name].to(self._device) for name in ("values", "power"))
         self._use(LearningGrid(Octree.from_kinds(state["tree"].numpy()), *cells))
-        self._adjustments.values.copy_(state["adjustments"])
+        self._poses.values.copy_(state["poses"])
+        self._lighting.exposure, self._lighting.shading = state["exposure"], state["shading"]
         self._random = np.random.default_rng(self.steps)
 
     def _use(self, grid: LearningGrid) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,6 +42,7 @@ class _Trainer(Protocol):
         """Takes the fraction of the time that is spent; returns the batch's mean square error."""
 
     def radiance(self) -> Radiance: ...
+    def shading(self) -> torch.Tensor | None: ...
     def cameras(self) -> list[Camera]: ...
     def state_dict(self) -> dict[str, Any]: ...
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
@@ -108,13 +110,12 @@ def train(
                 dropped=capture.dropped + pool.dropped,
                 notes=capture.notes,
             )
-            whole = Scene(trainer.radiance(), layout)
+            whole = Scene(trainer.radiance(), layout, trainer.shading())
             if not framed:
                 return whole
             low, high = subject_bounds(whole, side_px // 5).tolist()
-            return Scene(
-                whole.radiance, layout.model_copy(update={"bounds": (tuple(low), tuple(high))})
-            )
+            layout.bounds = (tuple(low), tuple(high))
+            return replace(whole, layout=layout)
 
         def state() -> dict[str, Any]:
             return {"trainer": trainer.state_dict(), "history": vars(history)}

@@ -73,6 +73,9 @@ def advance(
                 break
             level += 1
             branches[level] = child
+            for other in range(8):
+                below = children[np.uint64(child), other]
+                prefetch(children, max(below, 0), 0)
         side = 1 << shift
         high_x, high_y, high_z = (x | side - 1) + 1, (y | side - 1) + 1, (z | side - 1) + 1
         tx, ty, tz = (high_x - ox) * over_x, (high_y - oy) * over_y, (high_z - oz) * over_z

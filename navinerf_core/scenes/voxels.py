@@ -13,7 +13,7 @@ from torch import Tensor
 from .octree import Octree
 
 CHANNELS = 8
-SAMPLES = 2  # along each crossing of a leaf
+SAMPLES = 1  # along each crossing of a leaf
 MAX_CROSSINGS = 1024  # a ray ends after this many leaves
 MAX_LOG_DENSITY = 20.0
 COLOUR_REACH = 0.55  # colour = 0.5 + reach * x / sqrt(1 + x * x), so black and white are attained

@@ -24,6 +24,7 @@ def names():
         "space": area.spaces[0],
         "sidebar": regions["UI"],
         "head": bpy.data.objects.get("heads"),
+        "ball": bpy.data.objects.get("ball"),
         "link": package.link.link,
         "viewport": package.viewport,
         "Job": package.tasks.Job,

@@ -1,0 +1,120 @@
+"""Light that differs between photos: each one's exposure, and broad shading such as a sheen or the
+photographer's shadow. Unless it is taken out of the photos, the field grows floaters to explain it.
+
+A photo times (1 + exposure + shading) is what the field should show. New views have the mean
+exposure, and borrow the shading of the photos taken from nearly their direction.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from ..cameras import Camera
+from ..devices import across_cores
+from .octree import Floats
+from .pixels import Drawn
+from .voxels import Lesson
+
+KNOTS = 20  # a photo's shading is this many values square, interpolated
+
+_STEPS_GATHERED = 8
+_DECAY = 0.05  # draws shading to 0, so that the field takes what all photos have in common
+_NEAR, _FAR = math.radians(7), math.radians(35)  # a photo's say is a quarter, and is none
+_LEAST_GAIN, _MOST_GAIN = 0.25, 4.0
+
+
+class Lighting:
+    def __init__(self, photos: int) -> None:
+        self.exposure, self.shading = torch.zeros(photos, 3), torch.zeros(photos, KNOTS, KNOTS)
+        # For each value, the loss's slope and curvature, summed over some steps.
+        self._by_exposure, self._by_shading = torch.zeros(photos, 6), torch.zeros(2, self.shading.numel())
+        self._gathered = 0
+
+    def evened(self, drawn: Drawn) -> Tensor:
+        """The rays' colours without their photos' own light."""
+        knots, shares = _knots(drawn)
+        shading = (self.shading.take(knots) * shares).sum(1, keepdim=True)
+        gain = (1 + self.exposure.index_select(0, drawn.photo) + shading).clamp(_LEAST_GAIN, _MOST_GAIN)
+        return drawn.colours * gain.where(drawn.alphas == 1, 1)
+
+    def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
+        # The rendered colour stands in for the photo's, or dimming a photo would always pay.
+        colours = lesson.colours.cpu() * (drawn.alphas == 1)
+        slope, curvature = lesson.by_colour.cpu() * colours, colours * colours
+        self._by_exposure.index_add_(0, drawn.photo, torch.cat([slope, curvature], 1))
+        knots, shares = _knots(drawn)
+        for sums, values in zip(self._by_shading, (slope, curvature), strict=True):
+            sums.index_add_(0, knots.flatten(), (shares * values.sum(1, keepdim=True)).flatten())
+        self._gathered += 1
+        if self._gathered % _STEPS_GATHERED:
+            return
+        slope, curvature = self._by_exposure.split(3, 1)
+        self.exposure -= 0.3 * rate * slope / (curvature + 3)
+        slope, curvature = self._by_shading.view(2, *self.shading.shape)
+        self.shading -= 0.5 * rate * (slope + _DECAY * curvature * self.shading) / (curvature + 1)
+        self.shading.clamp_(-1, _MOST_GAIN)
+        self.exposure -= self.exposure.mean(0)
+        self._by_exposure.zero_()
+        self._by_shading.zero_()
+
+
+def _knots(drawn: Drawn) -> tuple[Tensor, Tensor]:
+    """[N, 4]: the knots round each ray, and their shares in it."""
+    places = drawn.places * (KNOTS - 1)
+    low = places.long()
+    u, v = (places - low).T
+    first = (drawn.photo * KNOTS + low[:, 1]) * KNOTS + low[:, 0]
+    shares = torch.stack([(1 - u) * (1 - v), u * (1 - v), (1 - u) * v, u * v], 1)
+    return first[:, None] + torch.tensor([0, 1, KNOTS, KNOTS + 1]), shares
+
+
+class Shading:
+    def __init__(self, cameras: list[Camera], values: Tensor) -> None:
+        if values.shape != (len(cameras), KNOTS, KNOTS):
+            raise ValueError("the shading does not fit the cameras")
+        self.values = values
+        self._positions = np.array([camera.position for camera in cameras], np.float32)
+        onto_knots = [camera.resized(KNOTS - 1, KNOTS - 1).projection() for camera in cameras]
+        self._projections = np.array(onto_knots, np.float32)
+
+    def gains(self, points: Tensor, directions: Tensor) -> Tensor:
+        """[N]: what the field's colour is multiplied by, at points seen along unit directions."""
+        gains = torch.empty(len(points))
+        photos = (self._positions, self._projections, self.values.numpy())
+        across_cores(partial(_gains, *photos), (points.cpu(), directions.cpu(), gains), 2000)
+        return gains.to(points.device)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _gains(
+    positions: Floats, projections: Floats, values: Floats, points: Floats, directions: Floats, gains: Floats
+) -> None:
+    last, least_say = KNOTS - 1, 1 / (1 + (_FAR / _NEAR) ** 2) ** 2
+    for ray in range(len(points)):
+        x, y, z = points[ray, 0], points[ray, 1], points[ray, 2]
+        total, says = 0.0, 0.02  # far from every photo, the shading fades to none
+        for photo in range(len(positions)):
+            a, b, c = x - positions[photo, 0], y - positions[photo, 1], z - positions[photo, 2]
+            along = a * directions[ray, 0] + b * directions[ray, 1] + c * directions[ray, 2]
+            angle_squared = 2 - 2 * along / math.sqrt(a * a + b * b + c * c)
+            if not angle_squared < _FAR**2:
+                continue
+            p = projections[photo]
+            depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
+            u = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / depth
+            v = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / depth
+            framed = min(1.0, 0.75 + 5 * min(u, v, last - u, last - v) / last)
+            if not (depth > 0 and framed > 0 and np.isfinite(u + v)):
+                continue
+            u, v = min(max(u, 0), last - 1e-3), min(max(v, 0), last - 1e-3)
+            i, j = int(u), int(v)
+            upper = values[photo, j, i] + (u - i) * (values[photo, j, i + 1] - values[photo, j, i])
+            lower = values[photo, j + 1, i] * (1 + i - u) + (u - i) * values[photo, j + 1, i + 1]
+            say = framed * (1 / (1 + angle_squared / _NEAR**2) ** 2 - least_say)
+            total += say * (upper + (v - j) * (lower - upper))
+            says += say
+        gains[ray] = 1 / max(1 + total / says, _LEAST_GAIN)

@@ -1,0 +1,70 @@
+"""Small corrections to each photo's pose, learned beside the field.
+
+Together they can neither move, turn nor scale the scene: it stays in its data's frame.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from ..cameras import Camera
+from .pixels import Drawn
+from .voxels import Lesson
+
+_TURN, _SHIFT = slice(0, 3), slice(3, 6)
+_RATE = 1e-4
+_PULL = 0.0
+_STEPS_GATHERED = 4
+
+
+class PoseRefinement:
+    def __init__(self, positions: Tensor, distance: float) -> None:
+        """For cameras at `positions` [photos, 3], about `distance` from the subject."""
+        self.values = torch.zeros(len(positions), 6)  # in radians, and in that distance
+        self.values.grad = self._gradient = torch.zeros_like(self.values)
+        self._optimiser = torch.optim.Adam([self.values], _RATE, (0.8, 0.99), 1e-12)
+        self._positions, self._distance, self._gathered = positions, distance, 0
+        self._gauge = _gauge((positions - positions.mean(0)) / distance)
+
+    def rays(self, drawn: Drawn) -> tuple[Tensor, Tensor]:
+        """Their origins and directions."""
+        own = self.values.index_select(0, drawn.photo)
+        origins = self._positions.index_select(0, drawn.photo) + own[:, _SHIFT] * self._distance
+        return origins, drawn.directions + torch.linalg.cross(own[:, _TURN], drawn.directions)
+
+    def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
+        by_turn = torch.linalg.cross(drawn.directions, lesson.by_direction.cpu())
+        self._gradient.index_add_(0, drawn.photo, torch.cat([by_turn, lesson.by_origin.cpu()], 1))
+        self._gathered += 1
+        if self._gathered % _STEPS_GATHERED == 0:
+            self._optimiser.param_groups[0]["lr"] = _RATE * rate
+            self._optimiser.step()
+            self._gradient.zero_()
+            sizes = self.values.norm(dim=1, keepdim=True)
+            self.values *= (1 - _PULL * _RATE * rate / (sizes + 1e-12)).clamp(min=0)
+            flat = self.values.view(-1)
+            flat -= self._gauge @ (flat @ self._gauge)
+
+    def corrected(self, cameras: list[Camera], unit: float) -> list[Camera]:
+        """`cameras` in a world where the positions' unit is `unit` long."""
+        corrected = []
+        for camera, own in zip(cameras, self.values.numpy().astype(np.float64), strict=True):
+            pose = camera.world_from_camera.copy()
+            pose[:3, :3] = Rotation.from_rotvec(own[_TURN]).as_matrix() @ pose[:3, :3]
+            pose[:3, 3] += own[_SHIFT] * self._distance * unit
+            corrected.append(replace(camera, world_from_camera=pose))
+        return corrected
+
+
+def _gauge(positions: Tensor) -> Tensor:
+    """An orthonormal basis of the changes that the scene could follow, so that no photo tells."""
+    modes = torch.zeros(7, len(positions), 6)
+    for axis, unit in enumerate(torch.eye(3)):
+        modes[axis, :, _TURN] = unit
+        modes[axis, :, _SHIFT] = torch.linalg.cross(unit[None], positions)
+        modes[3 + axis, :, _SHIFT] = unit
+    modes[6, :, _SHIFT] = positions
+    return torch.linalg.qr(modes.flatten(1).T).Q
