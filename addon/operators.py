@@ -73,7 +73,8 @@ class NAVINERF_OT_add_model(TaskOperator):
     def task(self, context: Any) -> Task:
         model = self.filepath or fields.BUNDLED_MODEL
         result = yield from fields.add_model(model, context.scene.cursor.location.copy())
-        viewport.stand_at(bpy.context.view_layer.objects.active)
+        now: Any = bpy.context
+        viewport.stand_at(now.view_layer.objects.active)
         return result
 
 

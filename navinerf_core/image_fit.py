@@ -27,7 +27,7 @@ class Fit:
 def fit_image(
     picture: Tensor, width: int, bands: int, steps: int, minutes: float, progress: Progress
 ) -> Fit:
-    """Fit sRGB [H, W, 3] with three hidden layers, for `steps` or `minutes`, whichever ends first."""
+    """Fit sRGB [H, W, 3] with three hidden layers, until `steps` or `minutes` are up."""
     torch.manual_seed(0)
     sizes = (encoded_size(2, bands), width, width)
     hidden = (layer for size in sizes for layer in (nn.Linear(size, width), nn.ReLU()))

@@ -48,7 +48,7 @@ class Photo:
         with self._opened(self.source) as image:
             exif = image.getexif()
             details = exif.get_ifd(ExifTags.IFD.Exif)
-        equivalent = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
+        equivalent = details.get(ExifTags.Base.FocalLengthIn35mmFilm, 0)
         name = f"{exif.get(ExifTags.Base.Model)} {details.get(ExifTags.Base.FocalLength)}"
         known = isinstance(equivalent, int) and equivalent > 0
         return f"{name} {equivalent}", equivalent / _FULL_FRAME_DIAGONAL_MM if known else None
@@ -64,7 +64,7 @@ class Photo:
             image = image.convert("RGBA").resize(size, Image.Resampling.LANCZOS)
         if profile and profile[16:20] == b"RGB ":
             try:
-                ImageCms.profileToProfile(image, io.BytesIO(profile), _SRGB, inPlace=True)  # type: ignore[arg-type]
+                ImageCms.profileToProfile(image, io.BytesIO(profile), _SRGB, inPlace=True)
             except ImageCms.PyCMSError as error:
                 raise PhotoError(self.name, "its colour profile is damaged") from error
         return np.array(image)

@@ -75,7 +75,7 @@ def render(
     """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge."""
     depth = 1 if camera.orthographic else abs(camera.project(field.bounds.mean(0))[1])
     pixel = depth * np.linalg.norm(camera.world_from_camera[:3, 0]) / camera.fx
-    antialias = antialias and pixel >= _GRAINS_A_PIXEL * field.grain
+    antialias = antialias and bool(pixel >= _GRAINS_A_PIXEL * field.grain)
     pixels = np.zeros((camera.height, camera.width, 5), np.float32)
     (left, top), (right, bottom) = _footprint(field, camera)
     if left < right and top < bottom:

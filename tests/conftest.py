@@ -11,9 +11,9 @@ from hypothesis import settings
 from addon.wire import addresses, launch
 from navinerf_core import model_file
 from navinerf_core.cli import main
-from tests import studio
 from scripts.build_extension import build
 from scripts.run import environment_python
+from tests import studio
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -43,21 +43,39 @@ def need():
 @pytest.fixture(scope="session")
 def data(need):
     """A folder with the real photo sets that docs/figures.md names."""
-    return Path(need(os.environ.get("NAVINERF_DATA"), "NAVINERF_DATA names no folder of photo sets"))
+    return Path(
+        need(os.environ.get("NAVINERF_DATA"), "NAVINERF_DATA names no folder of photo sets")
+    )
 
 
 @pytest.fixture(scope="session")
 def ball_photos(tmp_path_factory):
     """A data set of the studio's ball on its floor."""
-    return studio.write_dataset(tmp_path_factory.mktemp("ball é"), studio.ring(20, (128, 96)), tags=(3,))
+    return studio.write_dataset(
+        tmp_path_factory.mktemp("ball é"), studio.ring(20, (128, 96)), tags=(3,)
+    )
 
 
 @pytest.fixture(scope="session")
 def ball_scene(ball_photos, tmp_path_factory):
-    """A model file trained on those, for a set number of steps so that any machine gives the same."""
+    """A model file trained on those, for a set number of steps."""
     path = tmp_path_factory.mktemp("scene") / "ball.navinerf"
     with studio.clock_of_steps(700):
-        assert main(["train-scene", str(ball_photos), "--out", str(path), "--minutes", "0.1", "--hold-out", "7"]) == 0
+        assert (
+            main(
+                [
+                    "train-scene",
+                    str(ball_photos),
+                    "--out",
+                    str(path),
+                    "--minutes",
+                    "0.1",
+                    "--hold-out",
+                    "7",
+                ]
+            )
+            == 0
+        )
     return path
 
 

@@ -28,14 +28,19 @@ _PX_A_METRE, _FLOOR_PX = 1200, 2400
 def _floor(dictionary, numbers):
     random = np.random.default_rng(0)
     grains = (random.random((_FLOOR_PX // size,) * 2 + (3,), np.float32) for size in (10, 24, 80))
-    layers = [cv2.resize(grain, (_FLOOR_PX,) * 2, interpolation=cv2.INTER_CUBIC) for grain in grains]
+    layers = [
+        cv2.resize(grain, (_FLOOR_PX,) * 2, interpolation=cv2.INTER_CUBIC) for grain in grains
+    ]
     floor = (0.5 + 0.6 * (sum(layers) - 1.5)).clip(0, 1)
     side = round(TAG_SIDE * _PX_A_METRE)
     for number in numbers:
         codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, dictionary))
         tag = np.pad(codes.generateImageMarker(number, side * 7), 7 * 20, constant_values=255)
         tag = cv2.resize(tag, (side + 40,) * 2, interpolation=cv2.INTER_AREA)
-        x, y = (round(_FLOOR_PX / 2 + v * _PX_A_METRE - len(tag) / 2) for v in np.multiply(TAGS[number], (1, -1)))
+        x, y = (
+            round(_FLOOR_PX / 2 + v * _PX_A_METRE - len(tag) / 2)
+            for v in np.multiply(TAGS[number], (1, -1))
+        )
         floor[y : y + len(tag), x : x + len(tag)] = tag[..., None] / 255
     return floor
 
@@ -52,7 +57,9 @@ def photograph(camera, tags=(), dictionary="DICT_4X4_50", floor=True):
     along = ((BALL - origins) * ways).sum(-1)
     inside = RADIUS**2 - ((BALL - origins) ** 2).sum(-1) + along**2
     ball = inside > 0
-    colours[ball] = ball_colour(origins[ball] + (along[ball] - inside[ball] ** 0.5)[:, None] * ways[ball])
+    colours[ball] = ball_colour(
+        origins[ball] + (along[ball] - inside[ball] ** 0.5)[:, None] * ways[ball]
+    )
     alpha = (ball | floor)[..., None].astype(np.float32)
     mean = cv2.resize(np.dstack([colours * alpha, alpha]), None, None, 0.5, 0.5, cv2.INTER_AREA)
     mean[..., :3] /= np.maximum(mean[..., 3:], 1e-6)

@@ -70,7 +70,7 @@ def floor_frame(layout: Layout) -> Doubles:
     Tags of its size give the scale with it, and those in its plane the floor.
     """
     first = next(iter(layout.values()))
-    tags = [np.linalg.solve(first, pose) for pose in layout.values()]
+    tags: list[Doubles] = [np.linalg.inv(first) @ pose for pose in layout.values()]
     sides = np.array([np.linalg.norm(tag[:3, 0]) for tag in tags])
     level = [
         t for t in tags if abs(corners_of(t)[:, 2]).max() < 0.05 * (1 + np.linalg.norm(t[:3, 3]))

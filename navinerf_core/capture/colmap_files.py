@@ -69,5 +69,5 @@ def _load(folder: Path) -> pycolmap.Reconstruction:
         return pycolmap.Reconstruction(folder)
     except (ValueError, IndexError, RuntimeError, MemoryError) as error:
         raise InputError(
-            f"The COLMAP model in {folder} is damaged, or lacks one of cameras, images and points3D."
+            f"The COLMAP model in {folder} is damaged, or lacks one of its three files."
         ) from error

@@ -21,7 +21,7 @@ MAX_BYTES = 1 << 30  # unpacked
 def read(path: Path) -> Capture:
     try:
         with path.open("rb") as file:
-            archive = np.lib.npyio.NpzFile(file)
+            archive: Any = np.lib.npyio.NpzFile(file)
             if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
                 raise InputError(f"it unpacks to over {MAX_BYTES >> 30} GB")
             for key in ("images_train", "c2ws_train", "focal"):
@@ -62,7 +62,7 @@ def _poses(cameras: list[Camera]) -> NDArray[np.float64]:
 def _through(lens: Camera, shot: Shot, side_px: int) -> Pixels:
     camera, rgba, _ = shot.straightened(side_px)
     places = (lens.pixel_centres() - (lens.cx, lens.cy)) / lens.fx * (camera.fx, camera.fy)
-    places = (places + (camera.cx - 0.5, camera.cy - 0.5)).astype(np.float32)
+    places = np.add(places, (camera.cx - 0.5, camera.cy - 0.5)).astype(np.float32)
     rgba = cv2.remap(rgba, *cv2.split(places), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     return (rgba[..., :3] * (rgba[..., 3:] / 255) + 0.5).astype(np.uint8)
 

@@ -40,7 +40,7 @@ def open_capture(source: Path, cache: Path, settings: PoseSettings, progress: Pr
 
 
 def write_poses(source: Path, out: Path, settings: PoseSettings, progress: Progress) -> Capture:
-    """Write OUT/transforms.json and upright, undistorted copies of the photos, and read them back."""
+    """Write OUT/transforms.json with upright, undistorted copies of the photos; read it back."""
     given = read_dataset(source)
     found = source if given else _find_pictures(source)
     record, made_from = _claim(out, found), _digest(found, settings)

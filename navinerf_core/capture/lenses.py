@@ -10,7 +10,7 @@ from ..cameras import Camera
 
 USUAL_FOCAL = 0.62  # a phone's main camera, about 27 mm
 
-_REACH_NEEDED = (0.75, 0.85)  # of the way to the picture's corner, for k1 and for k2
+_REACH_NEEDED = (0.65, 0.85)  # of the way to the picture's corner, for k1 and for k2
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Lens:
     k1: float = 0.0
     k2: float = 0.0
     known: bool = False  # from EXIF or calibration, not a guess
+
+    @classmethod
+    def of(cls, camera: Camera) -> "Lens":
+        k1, k2 = camera.distortion[:2] or (0, 0)
+        return cls(camera.fx / math.hypot(camera.width, camera.height), k1, k2, known=True)
 
     def camera(self, size: tuple[int, int], world_from_camera: ArrayLike | None = None) -> Camera:
         pose = np.eye(4) if world_from_camera is None else np.asarray(world_from_camera)
@@ -32,5 +37,5 @@ def constrained_terms(radii: ArrayLike) -> int:
 
     Where no point lies, a fitted polynomial bends the picture at will.
     """
-    reach = np.quantile(np.asarray(radii), 0.99)
-    return sum(bool(reach > needed) for needed in _REACH_NEEDED)
+    least = max(12, 0.005 * np.size(radii))
+    return sum(bool(np.greater(radii, needed).sum() >= least) for needed in _REACH_NEEDED)

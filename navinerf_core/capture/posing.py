@@ -55,8 +55,8 @@ def find_cameras(
     dictionary, sightings = find_tags(paths, portion(progress, 0.1, 0.15))
     if not dictionary and (settings.tags_only or settings.tag_size_m):
         raise InputError(
-            "No ArUco tag is seen in 3 or more photos. A tag must be whole, sharp, and have a white "
-            "margin. Without one, give no tag size: the scale is then arbitrary."
+            "No ArUco tag is seen in 3 or more photos. A tag must be whole, sharp, and have a "
+            "white margin. Without one, give no tag size: the scale is then arbitrary."
         )
 
     found: list[Camera | None] = [None] * len(photos)
@@ -108,9 +108,9 @@ def _count(cameras: list[Camera | str]) -> int:
 def _check_enough(count: int, least: float, total: int, dropped: list[Dropped]) -> None:
     if count < least:
         raise InputError(
-            f"Only {count} of {total} photos can be given a camera. Take 30 or more sharp photos of "
-            "a still subject, stepping about 10 degrees round it each time, on a patterned surface "
-            "or beside a printed tag (`navinerf tags`)."
+            f"Only {count} of {total} photos can be given a camera. Take 30 or more sharp photos "
+            "of a still subject, stepping about 10 degrees round it each time, on a patterned "
+            "surface or beside a printed tag (`navinerf tags`)."
             + f" Dropped: {named(dropped)}."
             * bool(dropped)
         )
@@ -130,7 +130,7 @@ def _working_copies(
         except PhotoError as error:
             dropped.append(Dropped(photo.name, error.reason))
             continue
-        digest = hashlib.sha256(rgba).digest()
+        digest = hashlib.sha256(rgba.data).digest()
         if digest in names:
             dropped.append(Dropped(photo.name, f"it is a copy of {names[digest]}"))
             continue
@@ -207,11 +207,7 @@ def _by_both(
     """Features give the finer poses. Tags stand in where those failed, or are plainly wrong."""
     frame = alignment.floor_frame(layout)
     layout = {number: frame @ pose for number, pose in layout.items()}
-    lenses = {
-        p.lens_name: Lens(c.fx / math.hypot(*p.size), *c.distortion[:2], known=True)  # type: ignore[misc]
-        for p, c in zip(pictures, found, strict=True)
-        if c
-    }
+    lenses = {p.lens_name: Lens.of(c) for p, c in zip(pictures, found, strict=True) if c}
     cameras: list[Camera | str] = []
     for camera, picture, seen in zip(found, pictures, sightings, strict=True):
         lens = lenses.get(picture.lens_name, picture.lens)

@@ -67,7 +67,7 @@ def lay_out(photos: list[Tagged], lens: Lens) -> Layout:
 
 
 def adjust(photos: list[Tagged], layout: Layout, lens: Lens, fit_lens: bool) -> tuple[Layout, Lens]:
-    """Bundle adjustment of the tags' places, and of the lens as far as their corners pin it down."""
+    """Bundle adjustment of the tags' places, and of the lens as far as they pin it down."""
     fitted = [(p, fits[0]) for p in _spread(photos) if (fits := _photo_fits(p, layout, lens))]
     if len(fitted) < 3:
         return layout, lens
@@ -99,19 +99,28 @@ def adjust(photos: list[Tagged], layout: Layout, lens: Lens, fit_lens: bool) -> 
     poses = np.array([fit.camera_from_world for _, fit in fitted] + list(layout.values())[1:])
     vectors = np.hstack([Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), poses[:, :3, 3]])
     x = np.append(start[:free], vectors)
-    x = least_squares(errors, x, loss="soft_l1", x_scale="jac", ftol=1e-5, max_nfev=40).x
+    for scale in (50, 1.5):  # a loss that is robust from the start would crawl
+        x = least_squares(
+            errors, x, loss="soft_l1", f_scale=scale, x_scale="jac", ftol=1e-5, max_nfev=40
+        ).x
     values, _, tags = unpack(x)
-    return dict(zip(numbers, tags, strict=True)), Lens(*map(float, values), known=True)  # type: ignore[misc]
+    focal, k1, k2 = values.tolist()
+    return dict(zip(numbers, tags, strict=True)), Lens(focal, k1, k2, known=True)
 
 
 def locate(photo: Tagged, layout: Layout, lens: Lens) -> Camera | str:
     """The photo's camera, or why its tags do not fix one."""
-    if not photo.sightings.keys() & layout.keys():
+    seen = {number: at for number, at in photo.sightings.items() if number in layout}
+    if not seen:
         return "no tag is seen"
     fits = _photo_fits(photo, layout, lens)
-    corners = 4 * len(photo.sightings.keys() & layout.keys())
-    if not fits or fits[0].squares > corners * (_WORST_FIT / _NOISE) ** 2:
-        return "its tag is bent, blurred or partly hidden"
+    while not fits or fits[0].squares > 4 * len(seen) * (_WORST_FIT / _NOISE) ** 2:
+        # Go on without the tag whose absence helps most.
+        fewer = [{n: at for n, at in seen.items() if n != left_out} for left_out in seen]
+        tries = [(_photo_fits(Tagged(photo.size, rest), layout, lens), rest) for rest in fewer]
+        if not any(fits for fits, _ in tries):
+            return "its tag is bent, blurred or partly hidden"
+        fits, seen = min((each for each in tries if each[0]), key=lambda each: each[0][0].squares)
     best = fits[0]
     for other in fits[1:]:
         turn = Rotation.from_matrix(

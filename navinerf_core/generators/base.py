@@ -7,7 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..fields import Field
+from ..fields import Density, Field
+
+
+class GeneratedField(Field, Density, Protocol):
+    pass
 
 
 class Generator(Protocol):
@@ -24,7 +28,7 @@ class Generator(Protocol):
     def map(self, latents: Tensor) -> Tensor:
         """[..., style_size] to [..., style_size], differentiably."""
 
-    def field(self, styles: Tensor) -> Field:
+    def field(self, styles: Tensor) -> GeneratedField:
         """For styles [layers, style_size]."""
 
     def query(self, styles: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:

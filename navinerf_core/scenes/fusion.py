@@ -128,9 +128,10 @@ def _fuse(
                 weight = min(1, 2 - behind)
                 result[index, 0] += weight * min(max(behind, -1), 1)
                 weights[index] += weight
-    for index, weight in enumerate(weights):
+    for index in range(len(points)):
+        weight = weights[index]
         if coloured:
-            result[index] = result[index] / weight if weight else 0.5
+            result[index] = (result[index] + 0.5e-15) / (weight + 1e-15)
         else:
             # Half a vote for empty space rounds the unseen back off, and drops what one view saw.
             result[index, 0] = (result[index, 0] - 0.5) / (weight + 0.5)

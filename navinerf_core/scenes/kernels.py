@@ -31,7 +31,7 @@ from .voxels import (
     Penalties,
 )
 
-f32 = np.float32
+f32: Any = np.float32
 _KERNEL = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 _kernel = njit(cache=True, **_KERNEL)
 _inline = njit(forceinline=True, _nrt=False, **_KERNEL)

@@ -31,14 +31,19 @@ class Lighting:
     def __init__(self, photos: int) -> None:
         self.exposure, self.shading = torch.zeros(photos, 3), torch.zeros(photos, KNOTS, KNOTS)
         # For each value, the loss's slope and curvature, summed over some steps.
-        self._by_exposure, self._by_shading = torch.zeros(photos, 6), torch.zeros(2, self.shading.numel())
+        self._by_exposure, self._by_shading = (
+            torch.zeros(photos, 6),
+            torch.zeros(2, self.shading.numel()),
+        )
         self._gathered = 0
 
     def evened(self, drawn: Drawn) -> Tensor:
         """The rays' colours without their photos' own light."""
         knots, shares = _knots(drawn)
         shading = (self.shading.take(knots) * shares).sum(1, keepdim=True)
-        gain = (1 + self.exposure.index_select(0, drawn.photo) + shading).clamp(_LEAST_GAIN, _MOST_GAIN)
+        gain = (1 + self.exposure.index_select(0, drawn.photo) + shading).clamp(
+            _LEAST_GAIN, _MOST_GAIN
+        )
         return drawn.colours * gain.where(drawn.alphas == 1, 1)
 
     def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
@@ -57,6 +62,9 @@ class Lighting:
         slope, curvature = self._by_shading.view(2, *self.shading.shape)
         self.shading -= 0.5 * rate * (slope + _DECAY * curvature * self.shading) / (curvature + 1)
         self.shading.clamp_(-1, _MOST_GAIN)
+        overall = self.shading.mean((1, 2))  # is exposure, which new views do not borrow
+        self.shading -= overall[:, None, None]
+        self.exposure += overall[:, None]
         self.exposure -= self.exposure.mean(0)
         self._by_exposure.zero_()
         self._by_shading.zero_()
@@ -91,7 +99,12 @@ class Shading:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _gains(
-    positions: Floats, projections: Floats, values: Floats, points: Floats, directions: Floats, gains: Floats
+    positions: Floats,
+    projections: Floats,
+    values: Floats,
+    points: Floats,
+    directions: Floats,
+    gains: Floats,
 ) -> None:
     last, least_say = KNOTS - 1, 1 / (1 + (_FAR / _NEAR) ** 2) ** 2
     for ray in range(len(points)):

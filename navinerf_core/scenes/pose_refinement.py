@@ -16,7 +16,7 @@ from .voxels import Lesson
 
 _TURN, _SHIFT = slice(0, 3), slice(3, 6)
 _RATE = 1e-4
-_PULL = 0.0
+_PULL = 0.7  # toward the given pose, so that noise alone moves no camera
 _STEPS_GATHERED = 4
 
 

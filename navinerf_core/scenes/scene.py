@@ -92,13 +92,20 @@ class Scene:
         cls, settings: Any, tensors: dict[str, Tensor], licence: str, device: torch.device
     ) -> "Scene":
         layout = Layout.model_validate(settings)
-        return cls(_METHODS[layout.method].from_saved(tensors, device), layout, tensors.get("shading"), licence)
+        return cls(
+            _METHODS[layout.method].from_saved(tensors, device),
+            layout,
+            tensors.get("shading"),
+            licence,
+        )
 
     def settings(self) -> dict[str, Any]:
         return self.layout.model_dump()
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self.radiance.state_dict() | ({} if self.shading is None else {"shading": self.shading})
+        return self.radiance.state_dict() | (
+            {} if self.shading is None else {"shading": self.shading}
+        )
 
     def trace(self, rays: Rays) -> Seen:
         seen = self.radiance.trace(self._in_cube(rays)).view(*rays.start.shape, 5)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..cameras import Camera, shrunk
 from ..capture.alignment import upright_frame
@@ -20,7 +20,10 @@ def level_frame(cameras: Sequence[Camera]) -> NDArray[np.float64]:
 
 
 def tour(
-    cameras: Sequence[Camera], centre: ArrayLike, views: int, size: tuple[int, int]
+    cameras: Sequence[Camera],
+    centre: Sequence[float] | NDArray[np.float64],
+    views: int,
+    size: tuple[int, int],
 ) -> list[Camera]:
     """A circle if the cameras go round `centre`, and otherwise a loop within them."""
     frame, turns = level_frame(cameras), np.linspace(0, math.tau, views, endpoint=False)

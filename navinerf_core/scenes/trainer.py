@@ -8,11 +8,12 @@ import torch
 from ..cameras import Camera
 from ..capture.alignment import moved
 from . import fused, plain
-from .lighting import Lighting
-from .pose_refinement import PoseRefinement
+from .frusta import Frusta
 from .growth import first_grid, grown
+from .lighting import Lighting
 from .octree import Octree
 from .pixels import Pool
+from .pose_refinement import PoseRefinement
 from .stereo import SKETCH_PX
 from .survey import Survey
 from .voxel_radiance import VoxelRadiance
@@ -24,21 +25,21 @@ _GPU_RAYS = 32768
 _GROW_AT = (0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.37, 0.46, 0.56, 0.7)  # the last only prunes
 _LEAST_ROUND = 100  # steps between growths, for the tally to have met every leaf that matters
 _SKETCH_UNTIL = 0.3
-_SKETCH_END = 0.0
+_SKETCH_END = 0.2
 _WARM_UP = 30  # steps before the field is worth comparing a photo's light with
 _ADJUST_FROM = 0.07
-_RATES = (0.2, 0.08, 0.08, 0.08, 0.015, 0.015, 0.015, 0.015)
+_RATES = (0.2, 0.08, 0.08, 0.08, 0.03, 0.03, 0.03, 0.03)
 _LAST_RATE = 0.03  # of the first
 _MEMORY, _FLOOR = 0.9, 1e-7
-_PENALTIES = dict(
-    unsketched=0.7,
-    distortion=0.01,
-    stray_colour=0.04,
-    rough_density=3e-5,
-    rough_colour=3e-4,
-    rough_shine=1e-4,
-    shine=1e-4,
-)
+_PENALTIES = {
+    "distortion": 0.01,
+    "unsketched": 0.7,
+    "stray_colour": 0.015,
+    "rough_density": 3e-5,
+    "rough_colour": 3e-4,
+    "rough_shine": 1e-4,
+    "shine": 1e-5,
+}
 
 
 class VoxelTrainer:
@@ -53,7 +54,8 @@ class VoxelTrainer:
         distance = survey.distance / self.side
 
         self._pool, self._device = pool, device
-        self._grid = first_grid(cameras, survey.nears / self.side, distance, device)
+        self._frusta = Frusta(cameras, survey.nears / self.side)
+        self._grid = first_grid(self._frusta, distance, device)
         self._radiance = VoxelRadiance(self._grid)
         positions = torch.tensor(np.array([camera.position for camera in cameras])).float()
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
@@ -68,7 +70,9 @@ class VoxelTrainer:
     def step(self, done: float) -> float:
         due = sum(done >= at for at in _GROW_AT)
         if due > self._growths and self.steps - self._grown_at >= _LEAST_ROUND:
-            self._use(grown(self._grid, self._penalties.distance, may_split=due < len(_GROW_AT)))
+            self._use(
+                grown(self._grid, self._frusta, self._penalties.distance, due == len(_GROW_AT))
+            )
             self._growths = due
         drawn = self._pool.draw(self.rays, self._random)
         colours, (column, row) = self._lighting.evened(drawn), (drawn.places * SKETCH_PX).long().T

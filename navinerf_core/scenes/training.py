@@ -157,5 +157,5 @@ def _fingerprint(pool: Pool, method: Method) -> str:
     digest = hashlib.sha256(method.encode())
     for camera, rgba, usable in pool.photos:
         for part in (camera.world_from_camera, camera.matrix, rgba, usable):
-            digest.update(np.ascontiguousarray(part))
+            digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()

@@ -78,7 +78,8 @@ class LearningGrid(Grid):
     """Each row of its cells is the values and then their gradients."""
 
     def __init__(self, tree: Octree, values: Tensor, power: Tensor) -> None:
-        super().__init__(tree, torch.nn.functional.pad(values, (0, CHANNELS)))
+        missing = 2 * CHANNELS - values.shape[1]
+        super().__init__(tree, torch.nn.functional.pad(values, (0, missing)) if missing else values)
         self.power = power  # the running mean of each gradient's square
         self.touched = torch.zeros(len(values), dtype=torch.uint8, device=self.device)
         self.tally = torch.zeros(len(tree), 4, device=self.device)

@@ -9,7 +9,9 @@ from scripts.run import BLENDERS, ROOT
 
 
 @pytest.mark.parametrize("release", BLENDERS)
-def test_the_extension(release, bpy_python, extension_zip, server, ball_photos, ball_scene, tmp_path):
+def test_the_extension(
+    release, bpy_python, extension_zip, server, ball_photos, ball_scene, tmp_path
+):
     settings = {"NAVINERF_ZIP": str(extension_zip), "BLENDER_USER_RESOURCES": str(tmp_path)}
     settings |= {"BALL_PHOTOS": str(ball_photos), "BALL_SCENE": str(ball_scene)}
     subprocess.run(

@@ -108,7 +108,9 @@ def test_llff(folder):
     rows = []
     for camera in CAMERAS:
         right, up, back, position = camera.world_from_camera[:3].T
-        rows.append([*np.column_stack([-up, right, back, position, (192, 256, 4 * FOCAL)]).flat, 1, 2])
+        rows.append(
+            [*np.column_stack([-up, right, back, position, (192, 256, 4 * FOCAL)]).flat, 1, 2]
+        )
     np.save(folder / "poses_bounds.npy", rows)
     assert_same(read_dataset(folder).shots)
     (folder / "images" / "01.png").unlink()
@@ -134,7 +136,9 @@ def test_a_distorted_cameras_rays_project_back_as_opencv_has_it(k1, k2, p1):
     camera = replace(CAMERAS[0], world_from_camera=np.eye(4), distortion=(k1, k2, p1, 0))
     pixels = camera.pixel_centres()[::5, ::5].reshape(-1, 2)
     points = camera.rays(pixels)[1] * (1, -1, -1)
-    back = cv2.projectPoints(points, np.zeros(3), np.zeros(3), camera.matrix, np.array(camera.distortion))[0]
+    back = cv2.projectPoints(
+        points, np.zeros(3), np.zeros(3), camera.matrix, np.array(camera.distortion)
+    )[0]
     assert np.abs(back[:, 0] - pixels).max() < 0.01
 
 

@@ -37,7 +37,10 @@ def test_heic_is_read_upright_with_its_focal_length():
     assert Photo("", path).lens()[1] == pytest.approx(26 / 43.27, abs=1e-3)
 
 
-@pytest.mark.parametrize(("mode", "suffix"), [("L", "jpg"), ("CMYK", "jpg"), ("P", "png"), ("LA", "png"), ("I;16", "png")])
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [("L", "jpg"), ("CMYK", "jpg"), ("P", "png"), ("LA", "png"), ("I;16", "png")],
+)
 def test_grey_is_the_same_in_every_mode(tmp_path, mode, suffix):
     grey = Image.new(mode, (8, 8), 102 * 257) if mode == "I;16" else Image.new("L", (8, 8), 102)
     grey.convert(mode).save(tmp_path / f"a.{suffix}")
@@ -70,7 +73,11 @@ def test_a_bad_photo_gives_its_reason(tmp_path, monkeypatch):
     Image.effect_noise((300, 300), 50).save(tmp_path / "whole.jpg")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:9000])
     (tmp_path / "empty.heic").touch()
-    for name, reason in {"cut.jpg": "damaged", "empty.heic": "damaged", "no.png": "missing"}.items():
+    for name, reason in {
+        "cut.jpg": "damaged",
+        "empty.heic": "damaged",
+        "no.png": "missing",
+    }.items():
         with pytest.raises(PhotoError, match=f"{name}: the file is {reason}"):
             read(tmp_path / name)
     monkeypatch.setattr(photos, "MAX_PIXELS", 1000)

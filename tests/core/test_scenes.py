@@ -38,11 +38,15 @@ BOX = [*map(str, studio.BALL - (0.07, 0.07, 0.04)), *map(str, studio.BALL + 0.07
 
 
 def score(rgba, camera, **scene):
-    return psnr(np.square(on_white(rgba) - on_white(studio.photograph(camera, **scene) / 255)).mean())
+    return psnr(
+        np.square(on_white(rgba) - on_white(studio.photograph(camera, **scene) / 255)).mean()
+    )
 
 
 def shots_of(cameras, **scene):
-    return [Shot(Photo(f"{i}.png", studio.photograph(c, **scene)), c) for i, c in enumerate(cameras)]
+    return [
+        Shot(Photo(f"{i}.png", studio.photograph(c, **scene)), c) for i, c in enumerate(cameras)
+    ]
 
 
 def trained(shots, folder, steps, device=CPU):
@@ -52,7 +56,14 @@ def trained(shots, folder, steps, device=CPU):
 
 def test_a_new_view_is_rendered_in_the_datas_frame(ball_scene, tmp_path):
     write_frames(tmp_path / "t.json", [(UNSEEN, {})])
-    command = ["render", str(ball_scene), "--cameras", str(tmp_path / "t.json"), "--out", str(tmp_path)]
+    command = [
+        "render",
+        str(ball_scene),
+        "--cameras",
+        str(tmp_path / "t.json"),
+        "--out",
+        str(tmp_path),
+    ]
     assert main(command) == 0
     whole = np.array(Image.open(tmp_path / "0000.png")) / 255
     assert score(whole, UNSEEN, tags=(3,)) > 26
@@ -69,7 +80,9 @@ def test_depth_is_true_and_the_air_is_clear(ball_scene):
     for camera in tour(scene.cameras, scene.layout.centre, 5, (64, 48)):
         origins, ways = camera.rays(camera.pixel_centres())
         points = origins + render(scene, camera, antialias=False).depth[..., None] * ways
-        off = np.minimum(abs(points[..., 2]), abs(np.linalg.norm(points - studio.BALL, axis=-1) - studio.RADIUS))
+        off = np.minimum(
+            abs(points[..., 2]), abs(np.linalg.norm(points - studio.BALL, axis=-1) - studio.RADIUS)
+        )
         assert np.median(off) < 0.003
         assert (off > 0.03).mean() < 0.01
     assert (scene.bounds[0] < studio.BALL).all() and (scene.bounds[1] > studio.BALL + 0.045).all()
@@ -127,11 +140,15 @@ def test_alpha_is_learned_and_masked_pixels_are_ignored(tmp_path, device):
     Image.fromarray(mask).save(tmp_path / "mask.png")
     for index in range(0, 12, 2):
         shots[index].photo.source[mask == 0] = (255, 0, 255, 255)
-        shots[index] = replace(shots[index], photo=replace(shots[index].photo, mask=tmp_path / "mask.png"))
+        shots[index] = replace(
+            shots[index], photo=replace(shots[index].photo, mask=tmp_path / "mask.png")
+        )
     camera = UNSEEN.within(64)
     picture = render(trained(shots, tmp_path, 350, device), camera)
     assert score(picture.rgba, camera, floor=False) > 28
-    assert picture.rgba[..., 3].mean() == pytest.approx(studio.photograph(camera, floor=False)[..., 3].mean() / 255, rel=0.15)
+    assert picture.rgba[..., 3].mean() == pytest.approx(
+        studio.photograph(camera, floor=False)[..., 3].mean() / 255, rel=0.15
+    )
 
 
 def test_a_wrong_pose_and_exposure_are_corrected(tmp_path):
@@ -144,7 +161,9 @@ def test_a_wrong_pose_and_exposure_are_corrected(tmp_path):
     scene = trained(shots, tmp_path, 700)
 
     def miss_px(camera):
-        return np.linalg.norm(camera.project(studio.TARGET)[0] - cameras[3].project(studio.TARGET)[0])
+        return np.linalg.norm(
+            camera.project(studio.TARGET)[0] - cameras[3].project(studio.TARGET)[0]
+        )
 
     assert miss_px(scene.cameras[3]) < 0.35 * miss_px(shots[3].camera)
     brightness = render(scene, cameras[8]).rgba[..., :3].mean() * 255
@@ -186,7 +205,10 @@ def test_the_classic_network_learns_and_is_saved(ball_photos, tmp_path, monkeypa
         scene, history = train(capture, out, 0.1, "classic", CPU, silent)
     assert history.training[-1][1] < 0.5 * history.training[0][1]
     camera = UNSEEN.within(16)
-    assert np.abs(render(model_file.load(out), camera).over(1) - render(scene, camera).over(1)).max() < 0.02
+    assert (
+        np.abs(render(model_file.load(out), camera).over(1) - render(scene, camera).over(1)).max()
+        < 0.02
+    )
 
 
 def test_many_pixels_are_scaled_down_to_the_limit(monkeypatch):
@@ -203,7 +225,10 @@ def test_cameras_in_one_place_are_refused(tmp_path):
 def test_a_tour_stays_among_the_cameras_in_any_frame(turn_deg):
     tilt = np.eye(4)
     tilt[:3, :3] = Rotation.from_euler("xz", (100, 30), degrees=True).as_matrix()
-    cameras = [replace(c, world_from_camera=tilt @ c.world_from_camera) for c in studio.ring(12, (64, 48), turn_deg)]
+    cameras = [
+        replace(c, world_from_camera=tilt @ c.world_from_camera)
+        for c in studio.ring(12, (64, 48), turn_deg)
+    ]
     centre = tilt[:3, :3] @ studio.TARGET
     assert (level_frame(cameras) @ tilt[:3, 2])[2] > 0.99
     stops = tour(cameras, centre, 8, (40, 40))

@@ -78,7 +78,10 @@ def test_refining_keeps_a_trilinear_field(seed):
     assert np.allclose(inherited, sampled(new), atol=1e-6)
 
 
-@pytest.mark.parametrize("kinds", [np.full((1, 8), BRANCH), np.ones((2, 8)), np.ones(8), np.tile([BRANCH] + [0] * 7, (40, 1))])
+@pytest.mark.parametrize(
+    "kinds",
+    [np.full((1, 8), BRANCH), np.ones((2, 8)), np.ones(8), np.tile([BRANCH] + [0] * 7, (40, 1))],
+)
 def test_a_broken_tree_is_refused(kinds):
     with pytest.raises(ValueError, match="incomplete"):
         Octree.from_kinds(kinds)
@@ -86,13 +89,13 @@ def test_a_broken_tree_is_refused(kinds):
 
 @pytest.mark.parametrize("engine", [fused, plain])
 def test_even_fog_follows_beers_law(engine):
-    tree = Octree(children_of(ROOT).ravel())
+    tree = Octree(np.arange(8**4, 2 * 8**4))
     cells = torch.tensor([math.log(2), 0, 0, 0, 0, 0, 0, 0]).repeat(tree.cell_count, 1)
     ray = Rays(*map(torch.tensor, ([[0.3, 2.0, 0.6]], [[0.0, -1.0, 0.0]], [0.0], [9.0])))
     alpha = 1 - math.exp(-2)
     half_way = 1 - math.log(1 - alpha / 2) / 2
     seen = engine.trace(Grid(tree, cells), ray)[0]
-    assert seen.tolist() == pytest.approx([alpha / 2] * 3 + [alpha, half_way], abs=4e-3)
+    assert seen.tolist() == pytest.approx([alpha / 2] * 3 + [alpha, half_way], abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -132,5 +135,9 @@ def test_the_kernels_gradients_are_autograds(term, device):
 
 def test_rays_that_are_not_numbers_meet_nothing():
     rays = random_rays(0, 24)
-    rays.origins[:8, 0], rays.origins[8:16, 1], rays.directions[16:, 2] = math.nan, math.inf, math.nan
+    rays.origins[:8, 0], rays.origins[8:16, 1], rays.directions[16:, 2] = (
+        math.nan,
+        math.inf,
+        math.nan,
+    )
     assert not fused.trace(random_grid(0), rays).any()

@@ -65,7 +65,9 @@ def test_the_crop_acts_on_the_render_and_on_the_mesh(ball, scene):
 def test_metres_stay_metres_in_a_scene_of_centimetres(scene):
     scene.unit_settings.scale_length = 0.01
     bpy.ops.navinerf.add_model(filepath=os.environ["BALL_SCENE"])
-    taken_from = json.loads((PHOTOS / "transforms.json").read_text())["frames"][3]["transform_matrix"]
+    taken_from = json.loads((PHOTOS / "transforms.json").read_text())["frames"][3][
+        "transform_matrix"
+    ]
     position = bpy.data.objects["03.png"].matrix_world.translation
     assert position[:] == pytest.approx(100 * np.array(taken_from)[:3, 3], abs=0.5)
 
