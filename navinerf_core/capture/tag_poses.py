@@ -68,44 +68,10 @@ def lay_out(photos: list[Tagged], lens: Lens) -> Layout:
 
 def adjust(photos: list[Tagged], layout: Layout, lens: Lens, fit_lens: bool) -> tuple[Layout, Lens]:
     """Bundle adjustment of the tags' places, and of the lens as far as they pin it down."""
-    fitted = [(p, fits[0]) for p in _spread(photos) if (fits := _photo_fits(p, layout, lens))]
-    if len(fitted) < 3:
-        return layout, lens
-    numbers = list(layout)
-    pairs = [(i, p, n) for i, (p, _) in enumerate(fitted) for n in p.sightings if n in layout]
-    photo, tag = np.array([(i, numbers.index(n)) for i, _, n in pairs]).T
-    seen = np.array(
-        [(p.sightings[n] - np.divide(p.size, 2)) / math.hypot(*p.size) for _, p, n in pairs]
-    )
-    free = fit_lens * (1 + constrained_terms(2 * np.linalg.norm(seen, axis=-1)))
-    start = np.array([lens.focal, lens.k1, lens.k2])
-
-    def unpack(x: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-        cameras, tags = np.split(_matrices(x[free:].reshape(-1, 6)), [len(fitted)])
-        return np.append(x[:free], start[free:]), cameras, np.concatenate([[np.eye(4)], tags])
-
-    def errors(x: Doubles) -> Doubles:
-        (focal, k1, k2), cameras, tags = unpack(x)
-        camera_from_tag = cameras[photo] @ tags[tag]
-        points = (
-            SQUARE @ camera_from_tag[:, :3, :3].swapaxes(1, 2) + camera_from_tag[:, None, :3, 3]
-        )
-        plane = points[..., :2] / points[..., 2:]
-        r2 = (plane**2).sum(-1, keepdims=True)
-        miss = (focal * plane * (1 + r2 * (k1 + r2 * k2)) - seen) / _NOISE
-        # Tags seen head-on say nothing of the focal length; then it stays where it began.
-        return np.append(miss, math.log(abs(focal) / lens.focal) / (0.03 if lens.known else 0.5))
-
-    poses = np.array([fit.camera_from_world for _, fit in fitted] + list(layout.values())[1:])
-    vectors = np.hstack([Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), poses[:, :3, 3]])
-    x = np.append(start[:free], vectors)
-    for scale in (50, 1.5):  # a loss that is robust from the start would crawl
-        x = least_squares(
-            errors, x, loss="soft_l1", f_scale=scale, x_scale="jac", ftol=1e-5, max_nfev=40
-        ).x
-    values, _, tags = unpack(x)
-    focal, k1, k2 = values.tolist()
-    return dict(zip(numbers, tags, strict=True)), Lens(focal, k1, k2, known=True)
+    found = lens
+    for _ in range(3):  # each round poses the photos afresh, which frees any that was flipped
+        layout, found = _adjust(photos, layout, found, lens, fit_lens)
+    return layout, found
 
 
 def locate(photo: Tagged, layout: Layout, lens: Lens) -> Camera | str:
@@ -135,6 +101,46 @@ def locate(photo: Tagged, layout: Layout, lens: Lens) -> Camera | str:
 
 def corners_of(world_from_tag: Doubles) -> Doubles:
     return SQUARE @ world_from_tag[:3, :3].T + world_from_tag[:3, 3]
+
+
+def _adjust(
+    photos: list[Tagged], layout: Layout, lens: Lens, prior: Lens, fit_lens: bool
+) -> tuple[Layout, Lens]:
+    fitted = [(p, fits[0]) for p in _spread(photos) if (fits := _photo_fits(p, layout, lens))]
+    if len(fitted) < 3:
+        return layout, lens
+    numbers = list(layout)
+    pairs = [(i, p, n) for i, (p, _) in enumerate(fitted) for n in p.sightings if n in layout]
+    photo, tag = np.array([(i, numbers.index(n)) for i, _, n in pairs]).T
+    seen = np.array(
+        [(p.sightings[n] - np.divide(p.size, 2)) / math.hypot(*p.size) for _, p, n in pairs]
+    )
+    free = fit_lens * (1 + constrained_terms(2 * np.linalg.norm(seen, axis=-1)))
+    start = np.array([lens.focal, lens.k1, lens.k2])
+
+    def unpack(x: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+        cameras, tags = np.split(_matrices(x[free:].reshape(-1, 6)), [len(fitted)])
+        return np.append(x[:free], start[free:]), cameras, np.concatenate([[np.eye(4)], tags])
+
+    def errors(x: Doubles) -> Doubles:
+        (focal, k1, k2), cameras, tags = unpack(x)
+        camera_from_tag = cameras[photo] @ tags[tag]
+        points = (
+            SQUARE @ camera_from_tag[:, :3, :3].swapaxes(1, 2) + camera_from_tag[:, None, :3, 3]
+        )
+        plane = points[..., :2] / points[..., 2:]
+        r2 = (plane**2).sum(-1, keepdims=True)
+        miss = (focal * plane * (1 + r2 * (k1 + r2 * k2)) - seen) / _NOISE
+        # Tags seen head-on say nothing of the focal length; then it stays where it began.
+        return np.append(miss, math.log(abs(focal) / prior.focal) / (0.03 if prior.known else 0.5))
+
+    poses = np.array([fit.camera_from_world for _, fit in fitted] + list(layout.values())[1:])
+    vectors = np.hstack([Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), poses[:, :3, 3]])
+    x = np.append(start[:free], vectors)
+    x = least_squares(errors, x, loss="soft_l1", x_scale="jac", ftol=1e-5, max_nfev=25).x
+    values, _, tags = unpack(x)
+    focal, k1, k2 = values.tolist()
+    return dict(zip(numbers, tags, strict=True)), Lens(focal, k1, k2, known=True)
 
 
 def _spread(photos: list[Tagged]) -> list[Tagged]:

@@ -19,7 +19,7 @@ from .octree import Floats
 from .pixels import Drawn
 from .voxels import Lesson
 
-KNOTS = 20  # a photo's shading is this many values square, interpolated
+KNOTS = 28  # a photo's shading is this many values square, interpolated
 
 _STEPS_GATHERED = 8
 _DECAY = 0.05  # draws shading to 0, so that the field takes what all photos have in common
@@ -29,60 +29,52 @@ _LEAST_GAIN, _MOST_GAIN = 0.25, 4.0
 
 class Lighting:
     def __init__(self, photos: int) -> None:
-        self.exposure, self.shading = torch.zeros(photos, 3), torch.zeros(photos, KNOTS, KNOTS)
-        # For each value, the loss's slope and curvature, summed over some steps.
-        self._by_exposure, self._by_shading = (
-            torch.zeros(photos, 6),
-            torch.zeros(2, self.shading.numel()),
-        )
+        self.exposure, self.shading = torch.zeros(photos, 3), torch.zeros(photos, KNOTS, KNOTS, 3)
+        self._sums = torch.zeros(photos, KNOTS, KNOTS, 6)  # the loss's slope and curvature
         self._gathered = 0
 
     def evened(self, drawn: Drawn) -> Tensor:
         """The rays' colours without their photos' own light."""
         knots, shares = _knots(drawn)
-        shading = (self.shading.take(knots) * shares).sum(1, keepdim=True)
-        gain = (1 + self.exposure.index_select(0, drawn.photo) + shading).clamp(
-            _LEAST_GAIN, _MOST_GAIN
-        )
-        return drawn.colours * gain.where(drawn.alphas == 1, 1)
+        around = self.shading.view(-1, 3).index_select(0, knots).view(4, -1, 3)
+        gain = 1 + self.exposure.index_select(0, drawn.photo) + (around * shares).sum(0)
+        return drawn.colours * gain.clamp(_LEAST_GAIN, _MOST_GAIN).where(drawn.alphas == 1, 1)
 
     def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
+        """Now and then, a damped Newton step for each value."""
         # The rendered colour stands in for the photo's, or dimming a photo would always pay.
         colours = lesson.colours.cpu() * (drawn.alphas == 1)
-        slope, curvature = lesson.by_colour.cpu() * colours, colours * colours
-        self._by_exposure.index_add_(0, drawn.photo, torch.cat([slope, curvature], 1))
+        terms = torch.cat([lesson.by_colour.cpu() * colours, colours * colours], 1)
         knots, shares = _knots(drawn)
-        for sums, values in zip(self._by_shading, (slope, curvature), strict=True):
-            sums.index_add_(0, knots.flatten(), (shares * values.sum(1, keepdim=True)).flatten())
+        self._sums.view(-1, 6).index_add_(0, knots, (shares * terms).flatten(0, 1))
         self._gathered += 1
-        if self._gathered % _STEPS_GATHERED:
+        if self._gathered % max(_STEPS_GATHERED, len(self.exposure) // 6):
             return
-        slope, curvature = self._by_exposure.split(3, 1)
+        slope, curvature = self._sums.sum((1, 2)).split(3, -1)
         self.exposure -= 0.3 * rate * slope / (curvature + 3)
-        slope, curvature = self._by_shading.view(2, *self.shading.shape)
-        self.shading -= 0.5 * rate * (slope + _DECAY * curvature * self.shading) / (curvature + 1)
+        slope, curvature = self._sums.split(3, -1)
+        self.shading -= 0.5 * rate * (slope + _DECAY * curvature * self.shading) / (curvature + 0.3)
         self.shading.clamp_(-1, _MOST_GAIN)
         overall = self.shading.mean((1, 2))  # is exposure, which new views do not borrow
         self.shading -= overall[:, None, None]
-        self.exposure += overall[:, None]
+        self.exposure += overall
         self.exposure -= self.exposure.mean(0)
-        self._by_exposure.zero_()
-        self._by_shading.zero_()
+        self._sums.zero_()
 
 
 def _knots(drawn: Drawn) -> tuple[Tensor, Tensor]:
-    """[N, 4]: the knots round each ray, and their shares in it."""
+    """The four knots round each ray [4 * N], and their shares in it [4, N, 1]."""
     places = drawn.places * (KNOTS - 1)
     low = places.long()
     u, v = (places - low).T
     first = (drawn.photo * KNOTS + low[:, 1]) * KNOTS + low[:, 0]
-    shares = torch.stack([(1 - u) * (1 - v), u * (1 - v), (1 - u) * v, u * v], 1)
-    return first[:, None] + torch.tensor([0, 1, KNOTS, KNOTS + 1]), shares
+    shares = torch.stack([(1 - u) * (1 - v), u * (1 - v), (1 - u) * v, u * v])
+    return torch.cat([first, first + 1, first + KNOTS, first + KNOTS + 1]), shares[..., None]
 
 
 class Shading:
     def __init__(self, cameras: list[Camera], values: Tensor) -> None:
-        if values.shape != (len(cameras), KNOTS, KNOTS):
+        if values.shape != (len(cameras), KNOTS, KNOTS, 3):
             raise ValueError("the shading does not fit the cameras")
         self.values = values
         self._positions = np.array([camera.position for camera in cameras], np.float32)
@@ -90,8 +82,8 @@ class Shading:
         self._projections = np.array(onto_knots, np.float32)
 
     def gains(self, points: Tensor, directions: Tensor) -> Tensor:
-        """[N]: what the field's colour is multiplied by, at points seen along unit directions."""
-        gains = torch.empty(len(points))
+        """[N, 3]: what the field's colour is multiplied by, at points seen along unit directions."""
+        gains = torch.zeros(len(points), 3)
         photos = (self._positions, self._projections, self.values.numpy())
         across_cores(partial(_gains, *photos), (points.cpu(), directions.cpu(), gains), 2000)
         return gains.to(points.device)
@@ -109,7 +101,7 @@ def _gains(
     last, least_say = KNOTS - 1, 1 / (1 + (_FAR / _NEAR) ** 2) ** 2
     for ray in range(len(points)):
         x, y, z = points[ray, 0], points[ray, 1], points[ray, 2]
-        total, says = 0.0, 0.02  # far from every photo, the shading fades to none
+        says = 0.02  # far from every photo, the shading fades to none
         for photo in range(len(positions)):
             a, b, c = x - positions[photo, 0], y - positions[photo, 1], z - positions[photo, 2]
             along = a * directions[ray, 0] + b * directions[ray, 1] + c * directions[ray, 2]
@@ -125,9 +117,11 @@ def _gains(
                 continue
             u, v = min(max(u, 0), last - 1e-3), min(max(v, 0), last - 1e-3)
             i, j = int(u), int(v)
-            upper = values[photo, j, i] + (u - i) * (values[photo, j, i + 1] - values[photo, j, i])
-            lower = values[photo, j + 1, i] * (1 + i - u) + (u - i) * values[photo, j + 1, i + 1]
             say = framed * (1 / (1 + angle_squared / _NEAR**2) ** 2 - least_say)
-            total += say * (upper + (v - j) * (lower - upper))
             says += say
-        gains[ray] = 1 / max(1 + total / says, _LEAST_GAIN)
+            for row, share in ((j, say * (1 + j - v)), (j + 1, say * (v - j))):
+                for channel in range(3):
+                    left, right = values[photo, row, i, channel], values[photo, row, i + 1, channel]
+                    gains[ray, channel] += share * (left + (u - i) * (right - left))
+        for channel in range(3):
+            gains[ray, channel] = 1 / max(1 + gains[ray, channel] / says, _LEAST_GAIN)

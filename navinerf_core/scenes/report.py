@@ -120,6 +120,7 @@ def save_rays(scene: Scene, path: Path) -> None:
     points = np.concatenate(samples)
     points = points[np.linalg.norm(points - centre, axis=1) < distance]
     axes.scatter(*(frame @ points.T), c="C3", s=5, lw=0, depthshade=False, label="samples")
+    axes.auto_scale_xyz(*(frame @ positions.T), had_data=True)
     axes.set(aspect="equal", xlabel="X", ylabel="Y", zlabel="Z")
     axes.legend(markerscale=3)
     plots.save(figure, path)
@@ -127,11 +128,12 @@ def save_rays(scene: Scene, path: Path) -> None:
 
 def save_orbit(scene: Scene, path: Path, seconds: float, progress: Progress) -> None:
     """As large as can be rendered in about `seconds`."""
-    began = time.monotonic()
-    render(scene, (trial := touring(scene, 1, 48)[0]), antialias=False)
-    frames = _ORBIT_FRAMES if seconds > 5 else _ORBIT_FRAMES // 4
-    pace = seconds / frames / (time.monotonic() - began)
-    side = np.clip(max(trial.width, trial.height) * pace**0.5, 16, _ORBIT_SIDE_PX)
+    frames, side = _ORBIT_FRAMES if seconds > 5 else _ORBIT_FRAMES // 4, 32.0
+    for _ in range(3):  # small pictures take longer for each pixel
+        began = time.perf_counter()
+        render(scene, touring(scene, 1, side)[0], antialias=False)
+        pace = seconds / frames / (time.perf_counter() - began)
+        side = min(max(side * pace**0.5, 16), _ORBIT_SIDE_PX)
     cameras = touring(scene, frames, side)
     with atomic(path) as draft:
         size, rate = (cameras[0].width, cameras[0].height), _ORBIT_RATE * frames / _ORBIT_FRAMES

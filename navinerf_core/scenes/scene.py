@@ -113,7 +113,7 @@ class Scene:
         colour, t = seen[..., :3] / seen[..., 3:4].clamp(min=1e-6), seen[..., 4:] * self.layout.side
         if self._shading:
             ways, met = rays.directions / norms, seen[..., 3] > 0
-            colour[met] *= self._shading.gains((rays.origins + t * ways)[met], ways[met])[:, None]
+            colour[met] *= self._shading.gains((rays.origins + t * ways)[met], ways[met])
         return Seen(colour.clamp(0, 1), seen[..., 3], (t / norms)[..., 0])
 
     def samples(self, rays: Rays) -> Tensor:

@@ -23,7 +23,7 @@ _FEATURES = 3000
 _PARTNERS = 5
 _EPIPOLAR = 0.002  # radians off the plane through both cameras
 _AGREEMENT = 0.01  # of the depth
-_BEND, _NOISE = 0.05, 0.003  # of a flat patch: over its width, and over its distance
+_BEND, _NOISE = 0.02, 0.003  # of a flat patch: over its width, and over its distance
 _LEAST_FACING = 0.15  # triangles seen more edge-on than this span a gap between two things
 
 

@@ -148,7 +148,7 @@ def train(
         report.save_rays(result, folder / "rays.png")
         checkpoint_for(out).unlink()
         report.save_orbit(
-            result, folder / "orbit.mp4", min(30, 6 * minutes), portion(progress, 0.96, 1)
+            result, folder / "orbit.mp4", min(45, 12 * minutes), portion(progress, 0.96, 1)
         )
     return result, history
 

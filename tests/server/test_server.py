@@ -22,6 +22,7 @@ from addon.wire.messages import (
     PROTOCOL_VERSION,
     Cancel,
     Describe,
+    DescribeCapture,
     Done,
     Dropped,
     ExtractMesh,
@@ -30,6 +31,8 @@ from addon.wire.messages import (
     Preview,
     Render,
     Subject,
+    TrainScene,
+    View,
 )
 from navinerf_core import model_file
 from navinerf_core.cameras import look_at
@@ -212,3 +215,22 @@ def test_a_taken_port_is_a_one_line_error(server):
     assert result.returncode == 1
     assert len(result.stderr.splitlines()) == 1
     assert server in addresses.announced(addresses.shared_folder())
+
+
+def test_a_scene_is_drawn_while_it_trains_and_kept_when_cancelled(client, ball_photos, tmp_path):
+    path = str(tmp_path / "a.navinerf")
+    job = client.send(TrainScene(str(ball_photos), path, minutes=9))
+    while not (job.live or job.reply):
+        client.poll(0.1)
+    job.check()
+    view = View(**client.call(DescribeCapture(path)).reply.views[0])
+    while client.call(Preview("", Subject(path), view)).arrays["rgba"][..., 3].mean() < 200:
+        assert not job.reply
+    client.send(Cancel(job.id))
+    assert client.wait(job).reply == Dropped()
+    assert model_file.load(path).kind == client.call(Describe(path)).reply.kind == "scene"
+    assert client.call(Preview("", Subject(path), view)).arrays["rgba"][..., 3].mean() > 200
+    with pytest.raises(ServerError, match="has no photos"):
+        client.call(TrainScene(str(tmp_path), path))
+    with pytest.raises(ServerError, match="not made from photos"):
+        client.call(DescribeCapture("heads"))

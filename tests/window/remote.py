@@ -57,6 +57,10 @@ class Window:
             self.ask("area.tag_redraw()")
             self.ask("None")
             self.wait_for("viewport.settled()")
+        return self.glance()
+
+    def glance(self):
+        """The middle of the 3D view, as it is now."""
         x, y = self.ask("region.x + region.width // 2, region.y + region.height // 2")
         box = (x - 250, HEIGHT - y - 250, x + 250, HEIGHT - y + 250)
         return np.asarray(self.screenshot().crop(box), int)

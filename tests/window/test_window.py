@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 
 from addon.wire import addresses, launch
-from tests.window.remote import open_window
+from tests.window.remote import open_window, wait_until
 
 # Places in the sidebar.
 TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 241), (80, 876), (235, 70)
+TRAIN = (190, 420)
 SMILE_VALUE = "head.navinerf.sliders[0].value"
 
 
@@ -146,3 +147,33 @@ def test_a_missing_model_is_reported_in_the_panel(window):
     window.view()
     (problem,) = window.ask("viewport.problems()")
     assert "/moved.navinerf" in problem
+
+
+def test_a_scene_sharpens_while_it_trains_and_cancel_keeps_it(window, ball_photos, tmp_path):
+    window.ask(
+        "bpy.data.objects.remove(head)",
+        "settings = bpy.context.scene.navinerf",
+        f"settings.source, settings.result = {str(ball_photos)!r}, {str(tmp_path / 'ball')!r}",
+        "settings.minutes = 5",
+        "None",
+    )
+    empty = window.view()
+    window.click(*TRAIN)
+    window.wait_for("ball is not None and Job.current is not None and Job.current.live")
+    wait_until(lambda: changed(empty, window.glance()).mean() > 0.9, "the scene shows")
+    first = window.glance()
+    wait_until(lambda: changed(first, window.glance()).mean() > 0.2, "the scene changes")
+    window.click(*CANCEL)
+    window.wait_for("Job.current is None")
+    assert window.ask("link.error, len(ball.children)") == ["", 20]
+    assert (tmp_path / "ball.navinerf").exists()
+    assert changed(empty, window.view()).mean() > 0.9
+
+    window.ask(
+        "s = ball.navinerf",
+        "s.use_crop = True",
+        "s.crop_low = 0.05, -0.05, 0.01",
+        "s.crop_high = 0.19, 0.09, 0.12",
+        "None",
+    )
+    assert 0.02 < changed(empty, window.view()).mean() < 0.6
