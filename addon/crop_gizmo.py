@@ -37,7 +37,7 @@ class NAVINERF_GGT_crop(bpy.types.GizmoGroup):
 
     def setup(self, context: Any) -> None:
         cage: Any = self.gizmos.new("GIZMO_GT_cage_3d")
-        cage.transform, cage.draw_style, cage.use_undo = {"SCALE", "TRANSLATE"}, "CIRCLE", True
+        cage.transform = {"SCALE", "TRANSLATE"}
         cage.color, cage.color_highlight = (0.2, 0.7, 1.0), (1.0, 1.0, 1.0)
         cage.target_set_handler("matrix", get=_box, set=_set_box)
 

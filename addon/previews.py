@@ -12,7 +12,8 @@ _REST_S = 0.2
 _DRAFT_S = 0.08  # drafts are sized to take about this long
 _DRAFT_PIXELS = (144**2, 1024**2)
 _REFINED_PIXELS = 2560 * 1440
-_TRAINING_PIXELS, _TRAINING_EVERY_S = 560**2, 2.5  # so that previews leave it most of the time
+_TRAINING_PIXELS = 480**2
+_TRAINING_SHARE = 0.15  # of the server's time goes to watching it train
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Stream:
     def __init__(self, channel: str) -> None:
         self._channel = channel
         self._wanted: Layer | None = None
-        self._changed_at = self._watched_at = 0.0
+        self._changed_at = self._watch_at = 0.0
         self._drafted: Layer | None = None
         self._refined: Layer | None = None
         self._sent: list[tuple[Ticket, Preview, float]] = []
@@ -60,8 +61,7 @@ class Stream:
             self._send(client, wanted, self._draft_pixels, refined=False)
         elif training:
             self._refined = None
-            if now - max(self._changed_at + _REST_S, self._watched_at + _TRAINING_EVERY_S) > 0:
-                self._watched_at = now
+            if now > max(self._changed_at + _REST_S, self._watch_at):
                 self._send(client, wanted, _TRAINING_PIXELS, refined=False)
         elif self._refined != wanted and not self.error and now - self._changed_at > _REST_S:
             self._refined = wanted
@@ -77,6 +77,7 @@ class Stream:
             self.frame, self.error = None, ticket.reply.message
         elif isinstance(ticket.reply, Done):
             self.frame, self.error = Frame(request.view, ticket.arrays), ""
+            self._watch_at = sent_at + max(1, (time.monotonic() - sent_at) / _TRAINING_SHARE)
             if (
                 not request.refined
                 and request.view.width * request.view.height < 1.1 * self._draft_pixels

@@ -74,6 +74,7 @@ def stand_at(obj: Any) -> None:
         eye.view_perspective, eye.view_rotation = "PERSP", pose.to_quaternion()
         eye.view_location = pose.translation + eye.view_rotation @ Vector((0, 0, -distance))
         eye.view_distance = distance
+        context.space_data.overlay.show_relationship_lines = False  # there is one for each photo
     elif eye.view_distance > 10 * size:
         eye.view_location, eye.view_distance = centre, 2.2 * size
 

@@ -148,7 +148,7 @@ def main() -> None:
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     print(f"A classic step of {CLASSIC_RAYS:,} rays x {SAMPLES} samples: {classic_s:.1f} s\n")
     print(
-        "| Set | Photos | Size | Budget | In classic steps | Posing | All | PSNR | SSIM | Memory | File |"
+        "| Set | Photos | Size | Budget | Classic steps | Poses | All | PSNR | SSIM | Memory | File |"
     )
     for name in args.only:
         if name == "crowd":

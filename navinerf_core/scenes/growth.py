@@ -24,7 +24,7 @@ _LEAST_LIGHT = 2.0  # rays' worth since the last growth, for a leaf to be split
 _PIXELS_A_LEAF = 1.2  # and it must be wider than this
 _GROWTH = 2.0  # at most this many new leaves for each that is kept
 _POWER_KEPT = 0.3  # a finer cell meets fewer rays, and would start with steps too small
-_FLOATER_LIGHT, _FLOATER_VIEWS = 0.002, 0.2  # at most, of all the light and of the cameras
+_FLOATER_LIGHT, _FLOATER_DISTANCE = 0.003, 0.55  # at most: of all the light, and of the distance
 
 
 def first_grid(frusta: Frusta, distance: float, device: torch.device) -> LearningGrid:
@@ -83,14 +83,12 @@ def grown(grid: LearningGrid, frusta: Frusta, distance: float, last: bool) -> Le
 def _floaters(
     tree: Octree, kept: Flags, light: NDArray[np.float32], frusta: Frusta, distance: float
 ) -> Flags:
-    """Leaves of small pieces that touch nothing, and hang near the few cameras that see them."""
+    """Leaves of small pieces that touch nothing, and hang close before a camera."""
     piece = _pieces(tree.corners, kept, tree.cell_count)
     faint = np.bincount(piece, light * kept) < _FLOATER_LIGHT * light.sum()
     suspects = np.flatnonzero(kept & faint[piece])
-    seen_by, nearest, _ = frusta.see(*cubes(tree.codes[suspects]))
-    vouched = np.zeros_like(faint)
-    vouched[piece[suspects[(seen_by > _FLOATER_VIEWS * len(frusta)) | (nearest > distance)]]] = True
-    return kept & (faint & ~vouched)[piece]
+    nearest = frusta.see(*cubes(tree.codes[suspects]))[1]
+    return kept & np.isin(piece, piece[suspects[nearest < _FLOATER_DISTANCE * distance]])
 
 
 @njit(cache=True, nogil=True)

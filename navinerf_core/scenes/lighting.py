@@ -1,8 +1,8 @@
-"""Light that differs between photos: each one's exposure, and broad shading such as a sheen or the
-photographer's shadow. Unless it is taken out of the photos, the field grows floaters to explain it.
+"""Light that differs between photos: exposure, and broad shading such as a sheen or a shadow.
 
-A photo times (1 + exposure + shading) is what the field should show. New views have the mean
-exposure, and borrow the shading of the photos taken from nearly their direction.
+Unless it is taken out of the photos, the field grows floaters to explain it. A photo times
+(1 + exposure + shading) is what the field should show. A new view borrows the shading of the photos
+taken from nearly its direction, and what exposure their neighbours have in common.
 """
 
 import math
@@ -24,6 +24,7 @@ KNOTS = 28  # a photo's shading is this many values square, interpolated
 _STEPS_GATHERED = 8
 _DECAY = 0.05  # draws shading to 0, so that the field takes what all photos have in common
 _NEAR, _FAR = math.radians(7), math.radians(35)  # a photo's say is a quarter, and is none
+_NEIGHBOURS = 0.35
 _LEAST_GAIN, _MOST_GAIN = 0.25, 4.0
 
 
@@ -55,11 +56,23 @@ class Lighting:
         slope, curvature = self._sums.split(3, -1)
         self.shading -= 0.5 * rate * (slope + _DECAY * curvature * self.shading) / (curvature + 0.3)
         self.shading.clamp_(-1, _MOST_GAIN)
-        overall = self.shading.mean((1, 2))  # is exposure, which new views do not borrow
+        overall = self.shading.mean((1, 2))
         self.shading -= overall[:, None, None]
         self.exposure += overall
         self.exposure -= self.exposure.mean(0)
         self._sums.zero_()
+
+    def to_borrow(self, positions: Tensor) -> Tensor:
+        """For `Shading`, given the cameras' positions in distances to the subject.
+
+        A photo's own exposure is left out, so that an orbit does not flicker as it passes.
+        """
+        says = (
+            (1 + (torch.cdist(positions, positions) / _NEIGHBOURS) ** 2).pow(-2).fill_diagonal_(0)
+        )
+        return (
+            self.shading + (says @ self.exposure / (says.sum(1, keepdim=True) + 0.3))[:, None, None]
+        )
 
 
 def _knots(drawn: Drawn) -> tuple[Tensor, Tensor]:
@@ -82,7 +95,7 @@ class Shading:
         self._projections = np.array(onto_knots, np.float32)
 
     def gains(self, points: Tensor, directions: Tensor) -> Tensor:
-        """[N, 3]: what the field's colour is multiplied by, at points seen along unit directions."""
+        """[N, 3]: the factors of the field's colour, at points seen along unit directions."""
         gains = torch.zeros(len(points), 3)
         photos = (self._positions, self._projections, self.values.numpy())
         across_cores(partial(_gains, *photos), (points.cpu(), directions.cpu(), gains), 2000)

@@ -57,7 +57,9 @@ class VoxelTrainer:
         self._frusta = Frusta(cameras, survey.nears / self.side)
         self._grid = first_grid(self._frusta, distance, device)
         self._radiance = VoxelRadiance(self._grid)
-        positions = torch.tensor(np.array([camera.position for camera in cameras])).float()
+        self._positions = positions = torch.tensor(
+            np.array([camera.position for camera in cameras])
+        ).float()
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
         self._engine = fused if device.type == "cpu" else plain
         self._penalties = Penalties(distance, **_PENALTIES)
@@ -95,7 +97,7 @@ class VoxelTrainer:
         return self._radiance
 
     def shading(self) -> torch.Tensor:
-        return self._lighting.shading
+        return self._lighting.to_borrow(self._positions / self._penalties.distance)
 
     def cameras(self) -> list[Camera]:
         return self._poses.corrected(self._pool.cameras, self.side)

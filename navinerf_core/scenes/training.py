@@ -129,6 +129,7 @@ def train(
                 picture = render(now, touring(now, 1, side_px)[0], antialias=False)
                 history.renders.append((run.seconds, torch.from_numpy(picture.over(1))))
 
+        render(scene(), pool.cameras[0].within(4))  # compiles more kernels, off the clock
         note([], with_render=False)
         errors: list[float] = []
         with run.timed(

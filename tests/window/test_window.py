@@ -12,7 +12,7 @@ from tests.window.remote import open_window, wait_until
 
 # Places in the sidebar.
 TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 241), (80, 876), (235, 70)
-TRAIN = (190, 420)
+TRAIN = (186, 385)
 SMILE_VALUE = "head.navinerf.sliders[0].value"
 
 
