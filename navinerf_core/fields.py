@@ -85,7 +85,10 @@ class Cropped:
         if not (self.extent[0] < self.extent[1]).all():
             raise InputError("The crop box holds no part of the model. Widen it.")
         self.bounds, self.grain, self.device = self.extent, field.grain, field.device
-        self.trace, self.solid = field.trace, field.solid
+        self.solid, self._field = field.solid, field
+
+    def trace(self, rays: Rays) -> Seen:
+        return self._field.trace(rays)
 
 
 def clip_rays(origins: Tensor, directions: Tensor, bounds: Tensor, length: float) -> Rays:

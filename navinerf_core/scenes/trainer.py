@@ -24,22 +24,26 @@ _RAYS = 4096
 _GPU_RAYS = 32768
 _GROW_AT = (0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.37, 0.46, 0.56, 0.7)  # the last only prunes
 _LEAST_ROUND = 100  # steps between growths, for the tally to have met every leaf that matters
-_SKETCH_UNTIL = 0.3
-_SKETCH_END = 0.2
+_SKETCH_FADES, _SKETCH_KEPT = 0.3, 0.2  # the sketch's weight falls over this much time, to this
 _WARM_UP = 30  # steps before the field is worth comparing a photo's light with
-_ADJUST_FROM = 0.07
+_POSES_FROM = 0.07
 _RATES = (0.2, 0.08, 0.08, 0.08, 0.03, 0.03, 0.03, 0.03)
 _LAST_RATE = 0.03  # of the first
 _MEMORY, _FLOOR = 0.9, 1e-7
-_PENALTIES = {
-    "distortion": 0.01,
-    "unsketched": 0.7,
-    "stray_colour": 0.015,
-    "rough_density": 3e-5,
-    "rough_colour": 3e-4,
-    "rough_shine": 1e-4,
-    "shine": 1e-5,
-}
+
+
+def _penalties(distance: float, photos: int) -> Penalties:
+    smoothing = min(max(50 / photos, 0.6), 3)  # the fewer the photos, the more is left to guess
+    return Penalties(
+        distance,
+        distortion=0.006,
+        unsketched=0.7,
+        stray_colour=0.015,
+        rough_density=6e-5 * smoothing,
+        rough_colour=3.5e-4 * smoothing,
+        rough_shine=2e-4 * smoothing,
+        shine=3e-5 * smoothing**2,
+    )
 
 
 class VoxelTrainer:
@@ -62,7 +66,7 @@ class VoxelTrainer:
         ).float()
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
         self._engine = fused if device.type == "cpu" else plain
-        self._penalties = Penalties(distance, **_PENALTIES)
+        self._penalties = _penalties(distance, len(cameras))
         self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
         self._sketches = torch.from_numpy(survey.sketches / self.side).float()
         self._random = np.random.default_rng(0)
@@ -80,14 +84,14 @@ class VoxelTrainer:
         colours, (column, row) = self._lighting.evened(drawn), (drawn.places * SKETCH_PX).long().T
         known = (self._spreads[drawn.photo], self._sketches[drawn.photo, row, column])
         parts = (*self._poses.rays(drawn), colours, drawn.backdrops, *known)
-        trust = self._penalties.unsketched * max(_SKETCH_END, 1 - done / _SKETCH_UNTIL)
+        trust = self._penalties.unsketched * max(_SKETCH_KEPT, 1 - done / _SKETCH_FADES)
         batch = Batch(*(part.to(self._device) for part in parts))
         lesson = self._engine.learn(self._grid, batch, self._penalties._replace(unsketched=trust))
         rate = _LAST_RATE ** (done**1.5)
         self._engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
         if self.steps > _WARM_UP:
             self._lighting.learn(drawn, lesson, rate**0.5)
-        if done > _ADJUST_FROM:
+        if done > _POSES_FROM:
             self._poses.learn(drawn, lesson, rate)
         self.steps += 1
         return float((lesson.colours.cpu() - colours).square().mean().nan_to_num())
