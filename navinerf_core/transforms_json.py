@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from .cameras import Camera
 from .errors import InputError, first_problem
 from .files import atomic
-from .photos import SUFFIXES, Photo
+from .photos import SUFFIXES, Photo, PhotoError
 
 MAX_BYTES = 64 << 20
 
@@ -33,6 +34,7 @@ class _Lens(BaseModel):
     p1: float = 0
     p2: float = 0
     k3: float = 0
+    k4: float = 0
     camera_model: str = "OPENCV"
     is_fisheye: bool = False
 
@@ -136,16 +138,12 @@ def _camera(
     if own.keys() & {"fl_x", "camera_angle_x"}:
         own = {"fl_x": None, "fl_y": None} | own
     lens = shared.model_copy(update=own)
-    if lens.is_fisheye or lens.camera_model not in _PINHOLES:
-        kind = "fisheye" if lens.is_fisheye else lens.camera_model
+    if lens.is_fisheye or lens.k4 or lens.camera_model not in _PINHOLES:
+        kind = "fisheye" if lens.camera_model in _PINHOLES else lens.camera_model
         raise InputError(f"{kind} cameras are not supported. Undistort the photos first.")
     width, height = lens.w, lens.h
     if width is None or height is None:
-        # A frame whose picture is missing is given the size of another's.
-        sample = next((p for p in (picture, *pictures[:100]) if p and p.is_file()), None)
-        if not sample:
-            raise InputError("no size is given and there is no picture. Add `w` and `h`.")
-        width, height = Photo(sample.name, sample, upright=False).size()
+        width, height = _size([picture, *pictures[:100]])
     if lens.fl_x:
         fx = lens.fl_x
     elif lens.camera_angle_x:
@@ -163,3 +161,11 @@ def _camera(
         height,
         distortion=distortion if any(distortion) else (),
     )
+
+
+def _size(pictures: list[Path | None]) -> tuple[int, int]:
+    """Of the first that can be read: a frame whose picture is lost is given another's size."""
+    for path in filter(None, pictures):
+        with suppress(PhotoError):
+            return Photo(path.name, path, upright=False).size()
+    raise InputError("no size is given and there is no picture. Add `w` and `h`.")

@@ -147,9 +147,7 @@ def main() -> None:
     classic_s = alone(classic_step_s, args.data, device)
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     print(f"A classic step of {CLASSIC_RAYS:,} rays x {SAMPLES} samples: {classic_s:.1f} s\n")
-    print(
-        "| Set | Photos | Size | Budget | Classic steps | Poses | All | PSNR | SSIM | Memory | File |"
-    )
+    print("Set, photos, size, budget, in classic steps, poses, all, PSNR, SSIM, memory, file")
     for name in args.only:
         if name == "crowd":
             print(alone(crowd, args.data, args.work, device), flush=True)

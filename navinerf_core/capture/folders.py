@@ -18,10 +18,12 @@ from .datasets import read_dataset
 from .posing import PoseSettings, find_cameras
 from .shots import Capture, Dropped, check_count
 
+NPZ = "dataset.npz"
+
 _RECORD = "poses.json"
 
 
-class _Record(BaseModel):
+class _Record(BaseModel, extra="forbid"):
     """Marks a folder as ours to write in, and says what its transforms.json was made from."""
 
     made_from: str = ""  # a digest; empty until the folder is complete
@@ -31,17 +33,12 @@ class _Record(BaseModel):
 
 def open_capture(source: Path, cache: Path, settings: PoseSettings, progress: Progress) -> Capture:
     """The given cameras, or else ones that are found and kept in `cache` for the next time."""
-    if capture := read_dataset(source):
-        if settings != PoseSettings():
-            note = "The cameras are given, so the options for finding them are unused"
-            return replace(capture, notes=[note])
-        return capture
-    return write_poses(source, cache, settings, progress)
+    return _given(source, settings) or write_poses(source, cache, settings, progress)
 
 
 def write_poses(source: Path, out: Path, settings: PoseSettings, progress: Progress) -> Capture:
     """Write OUT/transforms.json with upright, undistorted copies of the photos; read it back."""
-    given = read_dataset(source)
+    given = _given(source, settings)
     found = source if given else _find_pictures(source)
     record, made_from = _claim(out, found), _digest(found, settings)
     if given or record.made_from != made_from or not (out / "transforms.json").exists():
@@ -69,6 +66,16 @@ def save_copy(folder: Path, name: str, rgba: Pixels, taken: set[str]) -> str:
         picture = Image.fromarray(rgba[..., :3] if opaque else rgba)
         picture.save(draft, quality=97, subsampling=0, compress_level=3)
     return name
+
+
+def _given(source: Path, settings: PoseSettings) -> Capture | None:
+    capture = read_dataset(source)
+    if capture and settings != PoseSettings():
+        raise InputError(
+            f"{source} has its cameras already, and keeps their scale. Leave out the tag size and "
+            "calibration, or give the folder of its photos to have the cameras found afresh."
+        )
+    return capture
 
 
 def _find_pictures(source: Path) -> Path:
@@ -108,9 +115,9 @@ def _posed(found: Path, settings: PoseSettings, work: Path, progress: Progress) 
 
 def _claim(out: Path, source: Path) -> _Record:
     """Make sure that writing in `out` replaces nothing of the user's."""
-    ours = (out / "images", out / "masks", out / "transforms.json", out / _RECORD)
+    ours = (out / "images", out / "masks", out / "transforms.json", out / NPZ, out / _RECORD)
     try:
-        record = _Record.model_validate_json(ours[-1].read_bytes(), extra="forbid")
+        record = _Record.model_validate_json(ours[-1].read_bytes())
     except (FileNotFoundError, ValidationError):
         record = _Record()
         if theirs := [path for path in ours if path.exists()]:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from ..capture import course_npz
-from ..capture.folders import write_poses
+from ..capture.folders import NPZ, write_poses
 from ..capture.posing import PoseSettings
 from ..capture.shots import Capture, remarks
 from ..scenes.survey import focus
@@ -29,6 +29,6 @@ def run(args: Namespace) -> None:
 
 
 def _write_npz(capture: Capture, args: Namespace) -> None:
-    cameras, path = [shot.camera for shot in capture.shots], args.out / "dataset.npz"
+    cameras, path = [shot.camera for shot in capture.shots], args.out / NPZ
     course_npz.write(capture, tour(cameras, focus(cameras), _NPZ_TOUR, (2, 2)), path, args.npz)
     print(f"Wrote {path}")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..vectors import lane, lanes, load, prefetch, root, store, total
 from .octree import Floats
-from .traversal import Ints, advance, begin, scratch
+from .traversal import OPTIONS, Ints, advance, begin, scratch
 from .voxels import (
     COLOUR_REACH,
     ERROR,
@@ -25,16 +25,14 @@ from .voxels import (
     PEAK,
     POSE_LIGHT,
     ROBUST_FROM,
-    SAMPLES,
     SKETCH_REACH,
     TALLY_LIGHT,
     Penalties,
 )
 
 f32: Any = np.float32
-_KERNEL = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-_kernel = njit(cache=True, **_KERNEL)
-_inline = njit(forceinline=True, _nrt=False, **_KERNEL)
+_kernel = njit(cache=True, **OPTIONS)
+_inline = njit(forceinline=True, _nrt=False, **OPTIONS)  # these count no references to arrays
 
 # What the forward pass notes of a sample. Its colour is in lanes 1 to 3, as in a cell.
 _COLOUR, _SLOPE, _SCALARS = range(3)
@@ -73,9 +71,9 @@ def _corners(corners: Ints, cells: Floats, leaf: int) -> Any:
 
 
 @_inline
-def _within(crossings: Floats, crossing: int, sample: int, directions: Floats, ray: int) -> Any:
+def _within(crossings: Floats, crossing: int, directions: Floats, ray: int) -> Any:
     """A sample's place in its leaf, and its distance along the ray."""
-    along = crossings[crossing, 4] * f32((sample + 0.5) / SAMPLES)
+    along = crossings[crossing, 4] * f32(0.5)
     step = along * crossings[crossing, 5]
     return (
         crossings[crossing, 0] + step * directions[ray, 0],
@@ -132,8 +130,7 @@ def trace(
     """Fill rows of `seen` with colour times alpha, alpha, and where half of the light is."""
     room = scratch()
     _, leaves, crossings = room
-    alphas = np.empty(MAX_CROSSINGS * SAMPLES + 1, np.float32)
-    alphas[0] = 0
+    alphas = np.zeros(MAX_CROSSINGS + 1, np.float32)
     for ray in range(len(origins)):
         line, state = begin(origins, directions, ray, starts[ray], ends[ray])
         basis = _view_basis(directions, ray)
@@ -143,26 +140,21 @@ def trace(
                 state, found = advance(children, corners, cells, line, state, room, done)
                 if done == found:
                     break
-            values = _corners(corners, cells, leaves[done])
-            for sample in range(SAMPLES):
-                u, v, w, _t = _within(crossings, done, sample, directions, ray)
-                value = _interpolate(values, u, v, w)[0]
-                depth, shade, _slope = _shade(value, basis, crossings[done, 4] / f32(SAMPLES))
-                after = light * _exp(-depth)
-                colour += shade * (light - after)
-                light = after
-                alphas[done * SAMPLES + sample + 1] = f32(1) - light
+            u, v, w, _t = _within(crossings, done, directions, ray)
+            value = _interpolate(_corners(corners, cells, leaves[done]), u, v, w)[0]
+            depth, shade, _slope = _shade(value, basis, crossings[done, 4])
+            after = light * _exp(-depth)
+            colour += shade * (light - after)
+            light = after
             done += 1
+            alphas[done] = f32(1) - light
         _put_rgb(seen, ray, colour)
-        seen[ray, 3], seen[ray, 4] = f32(1) - light, 0
-        half = (f32(1) - light) / 2
-        for index in range(done * SAMPLES):
-            if alphas[index + 1] > half:
-                part = index % SAMPLES + (half - alphas[index]) / (
-                    alphas[index + 1] - alphas[index]
-                )
-                at = index // SAMPLES
-                seen[ray, 4] = crossings[at, 3] + crossings[at, 4] * part / SAMPLES
+        seen[ray, 3], seen[ray, 4] = alphas[done], 0
+        half = alphas[done] / 2
+        for at in range(done):
+            if alphas[at + 1] > half:
+                part = (half - alphas[at]) / (alphas[at + 1] - alphas[at])
+                seen[ray, 4] = crossings[at, 3] + crossings[at, 4] * part
                 break
 
 
@@ -170,25 +162,6 @@ def trace(
 def _scatter(cells: Floats, cell: int, touched: NDArray[np.uint8], gradient: Any) -> None:
     store(cells, cell, 1, load(cells, cell, 1) + gradient)
     touched[np.uint64(cell)] = 1
-
-
-@_inline
-def _shares(gradient: Any, u: float, v: float, w: float, sums: Any) -> Any:
-    """`sums` plus each corner's share of a sample's gradient."""
-    high = gradient * u
-    low = gradient - high
-    e1, e3 = low * v, high * v
-    e0, e2, w0 = low - e1, high - e3, f32(1) - w
-    return (
-        sums[0] + e0 * w0,
-        sums[1] + e0 * w,
-        sums[2] + e1 * w0,
-        sums[3] + e1 * w,
-        sums[4] + e2 * w0,
-        sums[5] + e2 * w,
-        sums[6] + e3 * w0,
-        sums[7] + e3 * w,
-    )
 
 
 @_inline
@@ -223,12 +196,11 @@ def learn(
     """Render each ray, then go back along it and add the loss's gradient to the cells."""
     room = scratch()
     _, leaves, crossings = room
-    notes = np.empty((MAX_CROSSINGS * SAMPLES, 24), np.float32)
+    notes = np.empty((MAX_CROSSINGS, 24), np.float32)
     distance, distortion = f32(penalties.distance), f32(penalties.distortion)
     stray_colour, shine = f32(penalties.stray_colour), f32(2 * penalties.shine)
     tint, gloss = penalties.rough_colour, penalties.rough_shine
-    rough_look = lanes((0, tint, tint, tint, gloss, gloss, gloss, gloss))
-    rough_density = lanes((penalties.rough_density,))
+    rough = lanes((penalties.rough_density, tint, tint, tint, gloss, gloss, gloss, gloss))
     for ray in range(len(origins)):
         line, state = begin(origins, directions, ray, 0.0, np.inf)
         basis = _view_basis(directions, ray)
@@ -238,22 +210,19 @@ def learn(
                 state, found = advance(children, corners, cells, line, state, room, done)
                 if done == found:
                     break
-            values = _corners(corners, cells, leaves[done])
             prefetch(tally, leaves[done], 0)
-            length = crossings[done, 4] / f32(SAMPLES)
-            for sample in range(SAMPLES):
-                u, v, w, t = _within(crossings, done, sample, directions, ray)
-                depth, shade, slope = _shade(_interpolate(values, u, v, w)[0], basis, length)
-                after = light * _exp(-depth)
-                weight, inverse = light - after, f32(1) / (t + distance)
-                width = length * distance * inverse * inverse
-                colour += shade * weight
-                moment += weight * t * inverse
-                light = after
-                note = done * SAMPLES + sample
-                store(notes, note, _COLOUR, shade)
-                store(notes, note, _SLOPE, slope)
-                store(notes, note, _SCALARS, lanes((depth, weight, after, t * inverse, width)))
+            u, v, w, t = _within(crossings, done, directions, ray)
+            value = _interpolate(_corners(corners, cells, leaves[done]), u, v, w)[0]
+            depth, shade, slope = _shade(value, basis, crossings[done, 4])
+            after = light * _exp(-depth)
+            weight, inverse = light - after, f32(1) / (t + distance)
+            width = crossings[done, 4] * distance * inverse * inverse
+            colour += shade * weight
+            moment += weight * t * inverse
+            light = after
+            store(notes, done, _COLOUR, shade)
+            store(notes, done, _SLOPE, slope)
+            store(notes, done, _SCALARS, lanes((depth, weight, after, t * inverse, width)))
             done += 1
 
         wanted, backdrop = _rgb(photographed, ray), _rgb(backdrops, ray)
@@ -270,51 +239,51 @@ def learn(
         sketch = sketched[ray] / (sketched[ray] + distance)
         shift, turn = lanes((0,)), lanes((0,))
         for crossing in range(done - 1, -1, -1):
-            leaf = np.uint64(leaves[crossing])
-            values = _corners(corners, cells, leaves[crossing])
-            first = load(notes, crossing * SAMPLES, _SCALARS)
-            arriving = lane(first, 1) + lane(first, 2)
-            given = arriving - notes[(crossing + 1) * SAMPLES - 1, 8 * _SCALARS + 2]
-            sums = _roughness_gradient(values, (rough_density + rough_look) * given)
-            for sample in range(SAMPLES - 1, -1, -1):
-                note = crossing * SAMPLES + sample
-                shade, noted = load(notes, note, _COLOUR), load(notes, note, _SCALARS)
-                weight, place = lane(noted, 1), lane(noted, 3)
-                apart = place * (alpha - f32(2) * weight_behind) - moment + f32(2) * moment_behind
-                stray = shade - wanted
-                by_weight = total(pull * (shade - backdrop))
-                by_weight += distortion * f32(2) * (apart + weight * lane(noted, 4) * f32(1 / 3))
-                by_weight += unsketched * min(abs(place - sketch) - f32(SKETCH_REACH), f32(0))
-                u, v, w, t = _within(crossings, crossing, sample, directions, ray)
-                by_depth = by_weight * lane(noted, 2) - behind
-                behind += by_weight * weight
-                weight_behind += weight
-                moment_behind += weight * place
+            shade, noted = load(notes, crossing, _COLOUR), load(notes, crossing, _SCALARS)
+            depth, weight, after = lane(noted, 0), lane(noted, 1), lane(noted, 2)
+            place, width = lane(noted, 3), lane(noted, 4)
+            apart = place * (alpha - f32(2) * weight_behind) - moment + f32(2) * moment_behind
+            by_weight = total(pull * (shade - backdrop))
+            by_weight += distortion * f32(2) * (apart + weight * width * f32(1 / 3))
+            by_weight += unsketched * min(abs(place - sketch) - f32(SKETCH_REACH), f32(0))
+            by_depth = by_weight * after - behind
+            behind += by_weight * weight
+            weight_behind += weight
+            moment_behind += weight * place
 
-                value, along_x, along_y, along_z = _interpolate(values, u, v, w)
-                by_shade = (pull + stray * stray_colour) * load(notes, note, _SLOPE) * weight
-                by_log = by_depth * lane(noted, 0) * (lane(value, 0) < f32(MAX_LOG_DENSITY))
-                gradient = by_shade + basis * total(by_shade) + lanes((by_log,))
-                gradient += value * lanes((0, 0, 0, 0, 1, 1, 1, 1)) * (shine * weight)
-                sums = _shares(gradient, u, v, w, sums)
-                if weight > f32(POSE_LIGHT):
-                    slopes = total(gradient * along_x), total(gradient * along_y)
-                    by_place = lanes((0, *slopes, total(gradient * along_z)))
-                    shift += by_place * crossings[crossing, 5]
-                    turn += by_place * (crossings[crossing, 5] * t)
-            _scatter(cells, corners[leaf, 0], touched, sums[0])
-            _scatter(cells, corners[leaf, 1], touched, sums[1])
-            _scatter(cells, corners[leaf, 2], touched, sums[2])
-            _scatter(cells, corners[leaf, 3], touched, sums[3])
-            _scatter(cells, corners[leaf, 4], touched, sums[4])
-            _scatter(cells, corners[leaf, 5], touched, sums[5])
-            _scatter(cells, corners[leaf, 6], touched, sums[6])
-            _scatter(cells, corners[leaf, 7], touched, sums[7])
-            if given > f32(TALLY_LIGHT):
-                tally[leaf, PEAK] = max(tally[leaf, PEAK], given)
-                tally[leaf, LIGHT] += given
-                tally[leaf, ERROR] += given * error
-                tally[leaf, FOOTPRINT] += given * crossings[crossing, 3] * spreads[ray]
+            leaf, values = np.uint64(leaves[crossing]), _corners(corners, cells, leaves[crossing])
+            u, v, w, t = _within(crossings, crossing, directions, ray)
+            value, along_x, along_y, along_z = _interpolate(values, u, v, w)
+            by_shade = (
+                (pull + (shade - wanted) * stray_colour) * load(notes, crossing, _SLOPE) * weight
+            )
+            by_log = by_depth * depth * (lane(value, 0) < f32(MAX_LOG_DENSITY))
+            gradient = by_shade + basis * total(by_shade) + lanes((by_log,))
+            gradient += value * lanes((0, 0, 0, 0, 1, 1, 1, 1)) * (shine * weight)
+            if weight > f32(POSE_LIGHT):
+                slopes = total(gradient * along_x), total(gradient * along_y)
+                by_place = lanes((0, *slopes, total(gradient * along_z)))
+                shift += by_place * crossings[crossing, 5]
+                turn += by_place * (crossings[crossing, 5] * t)
+
+            smoothing = _roughness_gradient(values, rough * weight)
+            high = gradient * u
+            low = gradient - high
+            e1, e3 = low * v, high * v
+            e0, e2, w0 = low - e1, high - e3, f32(1) - w
+            _scatter(cells, corners[leaf, 0], touched, smoothing[0] + e0 * w0)
+            _scatter(cells, corners[leaf, 1], touched, smoothing[1] + e0 * w)
+            _scatter(cells, corners[leaf, 2], touched, smoothing[2] + e1 * w0)
+            _scatter(cells, corners[leaf, 3], touched, smoothing[3] + e1 * w)
+            _scatter(cells, corners[leaf, 4], touched, smoothing[4] + e2 * w0)
+            _scatter(cells, corners[leaf, 5], touched, smoothing[5] + e2 * w)
+            _scatter(cells, corners[leaf, 6], touched, smoothing[6] + e3 * w0)
+            _scatter(cells, corners[leaf, 7], touched, smoothing[7] + e3 * w)
+            if weight > f32(TALLY_LIGHT):
+                tally[leaf, PEAK] = max(tally[leaf, PEAK], weight)
+                tally[leaf, LIGHT] += weight
+                tally[leaf, ERROR] += weight * error
+                tally[leaf, FOOTPRINT] += weight * crossings[crossing, 3] * spreads[ray]
         _put_rgb(by_origin, ray, shift)
         _put_rgb(by_direction, ray, turn)
 
@@ -344,7 +313,6 @@ def descend(
             gradient = load(cells, cell, 1)
             mean_square = load(power, cell, 0) * memory + gradient * gradient * (1 - memory) + 1e-30
             store(power, cell, 0, mean_square)
-            store(
-                cells, cell, 0, load(cells, cell, 0) - gradient * rate / (root(mean_square) + floor)
-            )
+            step = gradient * rate / (root(mean_square) + floor)
+            store(cells, cell, 0, load(cells, cell, 0) - step)
             store(cells, cell, 1, 0.0)

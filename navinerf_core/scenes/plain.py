@@ -17,7 +17,6 @@ from .voxels import (
     PEAK,
     POSE_LIGHT,
     ROBUST_FROM,
-    SAMPLES,
     SKETCH_REACH,
     TALLY_LIGHT,
     Batch,
@@ -48,19 +47,18 @@ class _Crossings(NamedTuple):
         return torch.arange(len(self.ray)).to(self.ray) - torch.searchsorted(self.ray, self.ray)
 
     def padded(self, values: Tensor, rays: int) -> Tensor:
-        """Values [crossings, SAMPLES] as [rays, the most samples on one], filled up with 0."""
+        """A value for each crossing, as [rays, the most crossings on one], filled up with 0."""
         places = self.places()
-        table = values.new_zeros(rays, int(places.max()) + 1 if len(places) else 1, SAMPLES)
-        return table.index_put((self.ray, places), values).flatten(1)
+        table = values.new_zeros(rays, int(places.max()) + 1 if len(places) else 1)
+        return table.index_put((self.ray, places), values)
 
     def packed(self, table: Tensor) -> Tensor:
         """The inverse of `padded`."""
-        return table.unflatten(1, (-1, SAMPLES))[self.ray, self.places()]
+        return table[self.ray, self.places()]
 
-    def distances(self) -> Tensor:
-        """[crossings, SAMPLES]"""
-        fractions = (torch.arange(SAMPLES).to(self.start) + 0.5) / SAMPLES
-        return self.start[:, None] + self.length[:, None] * fractions
+    @property
+    def middle(self) -> Tensor:
+        return self.start + self.length / 2
 
 
 def shade(values: Tensor, directions: Tensor) -> Tensor:
@@ -79,8 +77,7 @@ def trace(grid: Grid, rays: Rays) -> Tensor:
 def samples(grid: Grid, rays: Rays) -> Tensor:
     """[any number, 3]: the points that `trace` looks at."""
     crossings = _lit_crossings(grid, rays)[0]
-    along = crossings.distances()[..., None] * rays.directions[crossings.ray, None]
-    return (rays.origins[crossings.ray, None] + along).flatten(0, 1)
+    return rays.origins[crossings.ray] + crossings.middle[:, None] * rays.directions[crossings.ray]
 
 
 def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
@@ -88,22 +85,22 @@ def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
     count, zeros = len(batch.origins), torch.zeros_like(batch.spreads)
     rays = Rays(batch.origins, batch.directions, zeros, zeros + torch.inf)
     crossings, given = _lit_crossings(grid, rays)
-    ray, t, cells = crossings.ray, crossings.distances(), grid.corners[crossings.leaf].long()
+    ray, t, cells = crossings.ray, crossings.middle, grid.corners[crossings.leaf].long()
     inputs = (grid.values[cells], batch.origins, batch.directions, batch.colours)
     corners, origins, directions, wanted = (x.detach().requires_grad_() for x in inputs)
 
     with torch.enable_grad():
         moving = _places(crossings, origins, directions)
-        values = _interpolate(corners, moving.where(given[..., None] > POSE_LIGHT, moving.detach()))
+        values = _interpolate(corners, moving.where(given[:, None] > POSE_LIGHT, moving.detach()))
         weights = _weights(crossings, values, count)
-        shades = shade(values, batch.directions[ray, None])
-        light = (crossings.packed(weights)[..., None] * shades).sum(1)
+        shades = shade(values, batch.directions[ray])
+        light = crossings.packed(weights)[:, None] * shades
         colours = (batch.backdrops * (1 - weights.sum(1, keepdim=True))).index_add(0, ray, light)
         loss = ROBUST_FROM**2 * (1 + ((colours - wanted) / ROBUST_FROM) ** 2).sqrt().sum()
 
         distance = penalties.distance
         depth = crossings.padded(t / (t + distance), count)
-        width = crossings.length[:, None] / SAMPLES * distance / (t + distance) ** 2
+        width = crossings.length * distance / (t + distance) ** 2
         apart = depth * weights.cumsum(1) - (weights * depth).cumsum(1)
         own = weights * crossings.padded(width, count) / 3
         loss += penalties.distortion * (weights * (2 * apart + own)).sum()
@@ -112,16 +109,16 @@ def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
         astray = ((depth - sketch / (sketch + distance)).abs() - SKETCH_REACH).clamp(max=0)
         loss += penalties.unsketched * (weights * astray * (sketch > 0)).sum()
 
-        stray = ((shades - batch.colours[ray, None]) ** 2).sum(-1) * penalties.stray_colour / 2
+        stray = ((shades - batch.colours[ray]) ** 2).sum(-1) * penalties.stray_colour / 2
         loss += (given * (stray + penalties.shine * (values[..., 4:] ** 2).sum(-1))).sum()
         rough = (((corners - corners.mean(1, keepdim=True)) ** 2).sum(1) + 0.01).sqrt()
         kinds = [penalties.rough_density, *[penalties.rough_colour] * 3]
-        loss += given.sum(1) @ rough @ rough.new_tensor(kinds + [penalties.rough_shine] * 4)
+        loss += given @ rough @ rough.new_tensor(kinds + [penalties.rough_shine] * 4)
         by_corner, *gradients = torch.autograd.grad(loss, (corners, origins, directions, wanted))
 
     grid.cells[:, CHANNELS:].index_add_(0, cells.flatten(), by_corner.flatten(0, 1))
     grid.touched[cells.flatten()] = 1
-    colours, light = colours.detach(), given.sum(1) * (given.sum(1) > TALLY_LIGHT)
+    colours, light = colours.detach(), given * (given > TALLY_LIGHT)
     error, footprint = (colours - batch.colours).norm(dim=1), crossings.start * batch.spreads[ray]
     grid.tally[:, PEAK].scatter_reduce_(0, crossings.leaf, light, "amax")
     sums = torch.stack([light, light * error[ray], light * footprint], 1)
@@ -144,11 +141,11 @@ def _trace(grid: Grid, rays: Rays) -> Tensor:
     crossings, given = _lit_crossings(grid, rays)
     places = _places(crossings, rays.origins, rays.directions)
     values = _interpolate(grid.values[grid.corners[crossings.leaf]], places)
-    light = (given[..., None] * shade(values, rays.directions[crossings.ray, None])).sum(1)
+    light = given[:, None] * shade(values, rays.directions[crossings.ray])
     colours = light.new_zeros(count, 3).index_add(0, crossings.ray, light)
-    step = (crossings.length[:, None] / SAMPLES).expand(-1, SAMPLES)
     weights, ends, steps = (
-        crossings.padded(each, count) for each in (given, crossings.distances() + step / 2, step)
+        crossings.padded(each, count)
+        for each in (given, crossings.start + crossings.length, crossings.length)
     )
     alphas = weights.cumsum(1)
     beyond_half = alphas - alphas[:, -1:] / 2
@@ -179,33 +176,33 @@ def _cross(grid: Grid, rays: Rays) -> _Crossings:
 
 
 def _lit_crossings(grid: Grid, rays: Rays) -> tuple[_Crossings, Tensor]:
-    """The crossings that light reaches, and how much each of their samples gives back."""
+    """The crossings that light reaches, and how much each gives back."""
     crossings = _cross(grid, rays)
     places = _places(crossings, rays.origins, rays.directions)
     values = _interpolate(grid.cells[grid.corners[crossings.leaf], :1], places)
     weights = _weights(crossings, values, len(rays.origins))
-    arriving = 1 - crossings.packed(weights.cumsum(1) - weights)[:, 0]
+    arriving = 1 - crossings.packed(weights.cumsum(1) - weights)
     lit = (arriving >= LEAST_LIGHT) & (crossings.places() < MAX_CROSSINGS)
     return crossings.only(lit), crossings.packed(weights)[lit]
 
 
 def _places(crossings: _Crossings, origins: Tensor, directions: Tensor) -> Tensor:
-    """[crossings, SAMPLES, 3] from 0 to 1 within the leaves."""
+    """[crossings, 3]: the samples, from 0 to 1 within their leaves."""
     ray = crossings.ray
-    along = crossings.distances()[..., None] * directions[ray, None]
-    return ((origins[ray] - crossings.low)[:, None] + along) / crossings.side[:, None, None]
+    along = crossings.middle[:, None] * directions[ray]
+    return (origins[ray] - crossings.low + along) / crossings.side[:, None]
 
 
 def _interpolate(corners: Tensor, places: Tensor) -> Tensor:
-    """Corners [N, 8, C] at places [N, S, 3], as [N, S, C]."""
+    """Corners [N, 8, C] at places [N, 3], as [N, C]."""
     upper = torch.tensor(OCTANTS == 1, device=places.device)
     x, y, z = torch.where(upper, places[..., None, :], 1 - places[..., None, :]).unbind(-1)
-    return (x * y * z) @ corners
+    return ((x * y * z)[..., None] * corners).sum(1)
 
 
 def _weights(crossings: _Crossings, values: Tensor, rays: int) -> Tensor:
     """Volume rendering: each sample's share of its ray's colour, padded."""
     density = values[..., 0].clamp(max=MAX_LOG_DENSITY).exp()
-    depths = crossings.padded(density * crossings.length[:, None] / SAMPLES, rays)
+    depths = crossings.padded(density * crossings.length, rays)
     before = torch.nn.functional.pad(depths[:, :-1], (1, 0)).cumsum(1)
     return (-before).exp() * -torch.expm1(-depths)

@@ -1,8 +1,6 @@
-"""What a training run leaves for the eye: curves, progress renders, rays and an orbit video."""
+"""Pictures of a trained scene: its cameras and rays, and an orbit video."""
 
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -10,65 +8,15 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
-from torch import Tensor
 
 from .. import plots
-from ..capture.shots import Shot
 from ..files import atomic
-from ..metrics import on_white, psnr
-from ..photos import PhotoError
 from ..progress import Progress
 from ..rendering import camera_rays, render
 from .scene import Scene
 from .tour import level_frame, touring
 
-_PHOTOS_CHECKED = 16
 _ORBIT_FRAMES, _ORBIT_RATE, _ORBIT_SIDE_PX = 96, 24, 720
-
-
-class HeldOut:
-    """A fixed sample of the pixels of photos that training never sees."""
-
-    def __init__(self, shots: list[Shot], pixels: int) -> None:
-        random, self._samples = np.random.default_rng(0), []
-        shots = shots[:: -(-len(shots) // _PHOTOS_CHECKED) or 1]
-        for shot in shots:
-            with suppress(PhotoError):
-                camera, rgba, usable = shot.straightened()
-                chosen = random.permutation(np.flatnonzero(usable))[: pixels // len(shots) + 1]
-                places = camera.pixel_centres().reshape(-1, 2)[chosen]
-                self._samples.append((camera, places, on_white(rgba.reshape(-1, 4)[chosen] / 255)))
-
-    @torch.no_grad()
-    def error(self, scene: Scene) -> float | None:
-        """The mean square error on white, averaged over the photos as their PSNRs would be."""
-        errors = []
-        for camera, places, colours in (sample for sample in self._samples if len(sample[1])):
-            seen = scene.trace(camera_rays(scene, camera, places)[0])
-            rgba = torch.cat([seen.colour, seen.alpha[:, None]], 1).cpu().numpy()
-            errors.append(np.square(on_white(rgba) - colours).mean() + 1e-12)
-        return float(np.exp(np.log(errors).mean())) if errors else None
-
-
-@dataclass
-class History:
-    """Each entry begins with the seconds spent."""
-
-    training: list[tuple[float, float]] = field(default_factory=list)  # mean square errors
-    held_out: list[tuple[float, float]] = field(default_factory=list)
-    renders: list[tuple[float, Tensor]] = field(default_factory=list)
-
-    def summary(self) -> str:
-        parts = [(self.training, "training"), (self.held_out, "held-out")]
-        return ", ".join(
-            f"{psnr(rows[-1][1]):.1f} dB on {name} photos" for rows, name in parts if rows
-        )
-
-    def save(self, folder: Path) -> None:
-        curves = {"training photos": self.training, "held-out photos": self.held_out}
-        plots.save_curves(curves, "seconds", folder / "curves.png")
-        pictures = [(f"{seconds:.3g} s", picture.numpy()) for seconds, picture in self.renders]
-        plots.save_pictures(pictures, 4, folder / "progress.png")
 
 
 @torch.no_grad()

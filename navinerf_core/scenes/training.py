@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,21 +16,18 @@ from ..capture.folders import open_capture, save_copy
 from ..capture.posing import PoseSettings
 from ..capture.shots import Capture
 from ..devices import cores_left_to_kernels
+from ..errors import InputError
 from ..files import check_writable
 from ..progress import Progress, portion
-from ..rendering import render
 from ..runs import Run, checkpoint_for
 from . import report
 from .classic import ClassicTrainer
+from .history import History, Watcher
 from .pixels import Pool
 from .scene import Layout, Method, Radiance, Scene, Viewpoint
 from .subject import subject_bounds
 from .survey import survey
-from .tour import touring
 from .trainer import VoxelTrainer
-
-_NOTES = 60  # of the error, in a run
-_RENDERS_AT = (0.005, 0.02, 0.05, 0.12, 0.25, 0.5, 0.75)
 
 
 class _Trainer(Protocol):
@@ -70,88 +66,96 @@ def train(
     device: torch.device,
     progress: Progress,
     show: Callable[[Scene], None] = lambda scene: None,
-) -> tuple[Scene, report.History]:
+) -> tuple[Scene, History]:
     """Train for `minutes` in all, counting what a checkpoint beside `out` holds.
 
-    `out` is written however training ends. `show` is given the scene so far, now and then.
+    `out` is written however training ends. `show` is given a scene that follows the training.
     """
     check_writable(out)
-    fast, folder = method == "fast", files_of(out)
-    with cores_left_to_kernels() if fast else nullcontext():
+    sources = (shot.photo.source for shot in capture.shots)
+    if photos_of(out).resolve() in {
+        path.parent.resolve() for path in sources if isinstance(path, Path)
+    }:
+        raise InputError(
+            f"Training writes in {photos_of(out)}, where these photos are. Choose another name."
+        )
+    with cores_left_to_kernels() if method == "fast" else nullcontext():
         pool = Pool(capture.shots, portion(progress, 0, 0.01))
         run = Run(checkpoint_for(out), _fingerprint(pool, method))
         saved = run.resume()
-        found = survey(pool.photos, portion(progress, 0.01, 0.03))
-        trainer: _Trainer = (VoxelTrainer if fast else ClassicTrainer)(pool, found, device)
-        history = report.History(**saved["history"]) if saved else report.History()
+        learner = _Learner(capture, pool, method, device, out, portion(progress, 0.01, 0.03))
+        history = History(**saved["history"]) if saved else History()
         if saved:
-            trainer.load_state_dict(saved.pop("trainer"))
+            learner.trainer.load_state_dict(saved.pop("trainer"))
         else:
-            trainer.step(0)  # compiles the kernels, off the clock
-        taken = set[str]()
-        copies = [
+            learner.trainer.step(0)  # compiles the kernels, off the clock
+        watcher = Watcher(history, capture.held_out, learner.scene, learner.side_px)
+        show(learner.scene())
+
+        def state() -> dict[str, Any]:
+            return {"trainer": learner.trainer.state_dict(), "history": vars(history)}
+
+        with run.timed(minutes, state, learner.save) as fractions:
+            for done in fractions:
+                watcher.after_step(learner.trainer.step(done), done, run.seconds)
+                progress(0.03 + 0.92 * done, f"Training: {history.summary()}")
+        watcher.note(run.seconds, with_render=True)
+
+        progress(0.95, "Writing the report")
+        scene, folder = learner.saved, files_of(out)
+        history.save(folder)
+        report.save_rays(scene, folder / "rays.png")
+        report.save_orbit(
+            scene, folder / "orbit.mp4", min(45, 12 * minutes), portion(progress, 0.96, 1)
+        )
+    checkpoint_for(out).unlink()
+    return scene, history
+
+
+class _Learner:
+    """A trainer, and all else that it takes to make a scene of its field."""
+
+    saved: Scene
+
+    def __init__(
+        self,
+        capture: Capture,
+        pool: Pool,
+        method: Method,
+        device: torch.device,
+        out: Path,
+        progress: Progress,
+    ) -> None:
+        found, taken = survey(pool.photos, progress), set[str]()
+        trainer: _Trainer = (VoxelTrainer if method == "fast" else ClassicTrainer)(
+            pool, found, device
+        )
+        self.trainer, self._out, self._names = trainer, out, pool.names
+        self.side_px = 360 if method == "fast" else 40  # of the pictures that training can afford
+        self._copies = [
             save_copy(photos_of(out), name, photo.rgba, taken)
             for name, photo in zip(pool.names, pool.photos, strict=True)
         ]
-        # The classic network is some 500 times slower, so it is shown on fewer pixels.
-        side_px = 360 if fast else 40
-        held_out = report.HeldOut(capture.held_out, side_px**2 // 6)
+        self._layout: dict[str, Any] = {
+            "method": method,
+            "low": trainer.low.tolist(),
+            "side": trainer.side,
+            "centre": found.centre.tolist(),
+            "bounds": (found.centre + np.array([[-0.4], [0.4]]) * found.distance).tolist(),
+            "extent": (trainer.low + np.array([[0], [trainer.side]])).tolist(),
+            "dropped": capture.dropped + pool.dropped,
+            "notes": capture.notes,
+        }
 
-        def scene(framed: bool = False) -> Scene:
-            viewpoints = map(Viewpoint.of, pool.names, copies, trainer.cameras())
-            layout = Layout(
-                method=method,
-                low=tuple(trainer.low),
-                side=trainer.side,
-                centre=tuple(found.centre),
-                bounds=(found.centre + np.array([[-0.4], [0.4]]) * found.distance).tolist(),
-                extent=(trainer.low + np.array([[0], [trainer.side]])).tolist(),
-                viewpoints=list(viewpoints),
-                dropped=capture.dropped + pool.dropped,
-                notes=capture.notes,
-            )
-            whole = Scene(trainer.radiance(), layout, trainer.shading())
-            if not framed:
-                return whole
-            low, high = subject_bounds(whole, side_px // 5).tolist()
-            layout.bounds = (tuple(low), tuple(high))
-            return replace(whole, layout=layout)
+    def scene(self) -> Scene:
+        viewpoints = list(map(Viewpoint.of, self._names, self._copies, self.trainer.cameras()))
+        layout = Layout(viewpoints=viewpoints, **self._layout)
+        return Scene(self.trainer.radiance(), layout, self.trainer.shading())
 
-        def state() -> dict[str, Any]:
-            return {"trainer": trainer.state_dict(), "history": vars(history)}
-
-        def note(errors: list[float], with_render: bool) -> None:
-            show(now := scene())
-            history.training += [(run.seconds, float(np.mean(errors)))] if errors else []
-            if (error := held_out.error(now)) is not None:
-                history.held_out.append((run.seconds, error))
-            if with_render:
-                picture = render(now, touring(now, 1, side_px)[0], antialias=False)
-                history.renders.append((run.seconds, torch.from_numpy(picture.over(1))))
-
-        render(scene(), pool.cameras[0].within(4))  # compiles more kernels, off the clock
-        note([], with_render=False)
-        errors: list[float] = []
-        with run.timed(
-            minutes, state, lambda: model_file.save(scene(framed=True), out)
-        ) as fractions:
-            for done in fractions:
-                errors.append(trainer.step(done))
-                render_due = sum(done > at for at in _RENDERS_AT) > len(history.renders)
-                if render_due or done * _NOTES > len(history.training) + 1:
-                    note(errors, render_due)
-                    errors = []
-                progress(0.03 + 0.92 * done, f"Training: {history.summary() or 'starting'}")
-        note(errors, with_render=True)
-        result = scene(framed=True)
-        progress(0.95, "Writing the report")
-        history.save(folder)
-        report.save_rays(result, folder / "rays.png")
-        checkpoint_for(out).unlink()
-        report.save_orbit(
-            result, folder / "orbit.mp4", min(45, 12 * minutes), portion(progress, 0.96, 1)
-        )
-    return result, history
+    def save(self) -> None:
+        self._layout["bounds"] = subject_bounds(self.scene(), self.side_px // 5).tolist()
+        self.saved = self.scene()
+        model_file.save(self.saved, self._out)
 
 
 def _fingerprint(pool: Pool, method: Method) -> str:

@@ -14,7 +14,7 @@ from .voxels import MAX_CROSSINGS
 STRIDE = 12  # leaves found at once: their cells arrive from memory while the walk goes on
 
 _SIDE = 1 << MAX_DEPTH
-_KERNEL = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
 Ints = NDArray[np.int32]
 
@@ -53,7 +53,7 @@ def begin(origins: Floats, directions: Floats, ray: int, start: float, end: floa
     return (ox, oy, oz, dx, dy, dz, stop, mirror), (t, x, y, z, 0)
 
 
-@njit(inline="always", **_KERNEL)
+@njit(inline="always", **OPTIONS)
 def advance(
     children: Ints, corners: Ints, cells: Floats, line: Any, state: Any, room: Any, first: int
 ) -> tuple[Any, int]:

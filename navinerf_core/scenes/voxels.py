@@ -2,7 +2,8 @@
 
 Space is the octree's unit cube, and directions have length 1. A cell holds 8 numbers: the log of
 the density, three for colour, and four that brighten the colour by the direction of view. They are
-interpolated first and activated after, so an edge can be sharper than a voxel.
+interpolated first and activated after, so an edge can be sharper than a voxel. A ray takes one
+sample in the middle of its way through each leaf.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from torch import Tensor
 from .octree import Octree
 
 CHANNELS = 8
-SAMPLES = 1  # along each crossing of a leaf
 MAX_CROSSINGS = 1024  # a ray ends after this many leaves
 MAX_LOG_DENSITY = 20.0
 COLOUR_REACH = 0.55  # colour = 0.5 + reach * x / sqrt(1 + x * x), so black and white are attained

@@ -214,3 +214,17 @@ def test_real_photos_of_a_tag_with_calibration(data, tmp_path):
     for shot in capture.shots:
         assert 0.24 < np.linalg.norm(shot.camera.position) < 0.46
         assert shot.camera.position[2] > 0.1
+
+
+def test_cancel_is_heard_inside_colmap(tmp_path):
+    class CancelledError(Exception):
+        pass
+
+    def cancelling(fraction, stage):
+        if stage == "Placing the cameras":
+            raise CancelledError
+
+    studio.write_photos(tmp_path / "in", studio.ring(4, SIZE, 70))
+    with pytest.raises(CancelledError):
+        write_poses(tmp_path / "in", tmp_path / "out", PoseSettings(), cancelling)
+    assert not (tmp_path / "out" / "transforms.json").exists()

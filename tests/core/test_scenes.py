@@ -26,7 +26,8 @@ from navinerf_core.photos import Photo
 from navinerf_core.progress import silent
 from navinerf_core.rendering import render
 from navinerf_core.runs import checkpoint_for
-from navinerf_core.scenes import pixels
+from navinerf_core.scenes import pixels, plain, trainer
+from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.tour import level_frame, tour
 from navinerf_core.scenes.training import files_of, train
 from navinerf_core.transforms_json import write_frames
@@ -247,3 +248,19 @@ def test_frequencies_help_an_image_fit(tmp_path, capsys):
     without, with_them = map(float, table.splitlines()[2].split("|")[2:4])
     assert with_them > without + 2
     assert all((tmp_path / f"{name}.png").exists() for name in ("grid", "progress", "curves"))
+
+
+def test_the_plain_twin_trains_too(monkeypatch):
+    """It is what devices other than the CPU run."""
+    monkeypatch.setattr(trainer, "fused", plain)
+    pool = pixels.Pool(shots_of(studio.ring(6, (32, 24))), silent)
+    learning = trainer.VoxelTrainer(pool, survey(pool.photos, silent), CPU)
+    learning.rays = 256
+    errors = [learning.step(0.1) for _ in range(20)]
+    assert errors[-1] < 0.7 * errors[0]
+
+
+def test_given_cameras_refuse_a_tag_size(ball_photos, tmp_path, capsys):
+    command = ["train-scene", str(ball_photos), "--out", str(tmp_path / "a"), "--tag-size", "0.2"]
+    assert main(command) == 1
+    assert "has its cameras already" in capsys.readouterr().err
