@@ -24,6 +24,7 @@ KNOTS = 28  # a photo's shading is this many values square, interpolated
 _STEPS_GATHERED = 8
 _DECAY = 0.05  # draws shading to 0, so that the field takes what all photos have in common
 _NEAR, _FAR = math.radians(7), math.radians(35)  # a photo's say is a quarter, and is none
+_DOUBTED = 0.4  # deeper shading is likely a passing shadow, and has half the say or less
 _NEIGHBOURS = 0.35
 _LEAST_GAIN, _MOST_GAIN = 0.25, 4.0
 
@@ -112,9 +113,10 @@ def _gains(
     gains: Floats,
 ) -> None:
     last, least_say = KNOTS - 1, 1 / (1 + (_FAR / _NEAR) ** 2) ** 2
+    offered = np.empty(3)
     for ray in range(len(points)):
         x, y, z = points[ray, 0], points[ray, 1], points[ray, 2]
-        says = 0.02  # far from every photo, the shading fades to none
+        says = 0.06  # far from every photo, the shading fades to none
         for photo in range(len(positions)):
             a, b, c = x - positions[photo, 0], y - positions[photo, 1], z - positions[photo, 2]
             along = a * directions[ray, 0] + b * directions[ray, 1] + c * directions[ray, 2]
@@ -130,11 +132,15 @@ def _gains(
                 continue
             u, v = min(max(u, 0), last - 1e-3), min(max(v, 0), last - 1e-3)
             i, j = int(u), int(v)
+            for channel in range(3):
+                a, b = values[photo, j, i, channel], values[photo, j, i + 1, channel]
+                c, d = values[photo, j + 1, i, channel], values[photo, j + 1, i + 1, channel]
+                upper, lower = a + (u - i) * (b - a), c + (u - i) * (d - c)
+                offered[channel] = upper + (v - j) * (lower - upper)
             say = framed * (1 / (1 + angle_squared / _NEAR**2) ** 2 - least_say)
+            say /= 1 + ((offered[0] + offered[1] + offered[2]) / 3 / _DOUBTED) ** 2
             says += say
-            for row, share in ((j, say * (1 + j - v)), (j + 1, say * (v - j))):
-                for channel in range(3):
-                    left, right = values[photo, row, i, channel], values[photo, row, i + 1, channel]
-                    gains[ray, channel] += share * (left + (u - i) * (right - left))
+            for channel in range(3):
+                gains[ray, channel] += say * offered[channel]
         for channel in range(3):
             gains[ray, channel] = 1 / max(1 + gains[ray, channel] / says, _LEAST_GAIN)

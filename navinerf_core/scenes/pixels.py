@@ -57,7 +57,7 @@ class Pool:
         self.cameras = [photo.camera for photo in self.photos]
         self.pixel_count = starts[-1]
         self._rgba, self._usable, self._starts = rgba, usable, np.array(starts)
-        self._backdrop = self._plain_backdrop()
+        self.backdrop = self._plain_backdrop()
         self._sizes = torch.tensor([(camera.width, camera.height) for camera in self.cameras])
         # Each takes (column, row, 1) to a direction.
         lenses = [np.diag((1, -1, -1)) @ np.linalg.inv(c.matrix) for c in self.cameras]
@@ -76,8 +76,8 @@ class Pool:
         directions = torch.nn.functional.normalize(ahead + column * across + row * down)
         rgba = torch.from_numpy(self._rgba.take(pixels, 0)) / 255
         backdrops = torch.from_numpy(random.random((len(pixels), 3), np.float32))
-        if self._backdrop is not None:
-            backdrops[:] = self._backdrop
+        if self.backdrop is not None:
+            backdrops[:] = self.backdrop
         return Drawn(
             chosen,
             directions,

@@ -15,12 +15,14 @@ from ..progress import Progress
 from .classic import ClassicRadiance
 from .fusion import FusedViews
 from .lighting import Shading
+from .surround import SHAPE, look
 from .voxel_radiance import VoxelRadiance
 
 Method = Literal["fast", "classic"]
 Corner = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 _METHODS: dict[Method, Any] = {"fast": VoxelRadiance, "classic": ClassicRadiance}
+_SURROUND_FROM = 0.15  # of the cube from its middle: a ray that is cut off sooner does not see it
 
 
 class Radiance(Protocol):
@@ -76,6 +78,7 @@ class Scene:
     radiance: Radiance
     layout: Layout
     shading: Tensor | None = None  # see `lighting`
+    surround: Tensor | None = None
     licence: str = ""
 
     def __post_init__(self) -> None:
@@ -92,36 +95,45 @@ class Scene:
         cls, settings: Any, tensors: dict[str, Tensor], licence: str, device: torch.device
     ) -> "Scene":
         layout = Layout.model_validate(settings)
-        return cls(
-            _METHODS[layout.method].from_saved(tensors, device),
-            layout,
-            tensors.get("shading"),
-            licence,
-        )
+        if "surround" in tensors and tensors["surround"].shape != SHAPE:
+            raise ValueError("the surround has another shape")
+        radiance = _METHODS[layout.method].from_saved(tensors, device)
+        return cls(radiance, layout, tensors.get("shading"), tensors.get("surround"), licence)
 
     def settings(self) -> dict[str, Any]:
         return self.layout.model_dump()
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self.radiance.state_dict() | (
-            {} if self.shading is None else {"shading": self.shading}
-        )
+        extras = {"shading": self.shading, "surround": self.surround}
+        return self.radiance.state_dict() | {k: t for k, t in extras.items() if t is not None}
 
     def trace(self, rays: Rays) -> Seen:
-        seen = self.radiance.trace(self._in_cube(rays)).view(*rays.start.shape, 5)
-        norms = rays.directions.norm(dim=-1, keepdim=True)
-        colour, t = seen[..., :3] / seen[..., 3:4].clamp(min=1e-6), seen[..., 4:] * self.layout.side
+        inner = self._in_cube(rays)
+        light, alpha, t = self.radiance.trace(inner).split([3, 1, 1], 1)
         if self._shading:
-            ways, met = rays.directions / norms, seen[..., 3] > 0
-            colour[met] *= self._shading.gains((rays.origins + t * ways)[met], ways[met])
-        return Seen(colour.clamp(0, 1), seen[..., 3], (t / norms)[..., 0])
+            met, points = alpha[:, 0] > 0, self._in_world(inner.origins + t * inner.directions)
+            light[met] *= self._shading.gains(points[met], inner.directions[met])
+        if self.surround is not None:
+            ends = inner.origins + inner.end[:, None] * inner.directions
+            far = (inner.start < inner.end) & ((ends - 0.5).norm(dim=1) > _SURROUND_FROM)
+            through = far & (alpha[:, 0] < 1)
+            colour, cover = look(self.surround, inner.directions[through]).split([3, 1], 1)
+            cover = cover * (1 - alpha[through])
+            t[through] = t[through].where(cover < alpha[through], inner.end[through, None])
+            light[through] += cover * colour
+            alpha[through] += cover
+        shape, norms = rays.start.shape, rays.directions.norm(dim=-1)
+        colour = (light / alpha.clamp(min=1e-6)).clamp(0, 1).view(*shape, 3)
+        return Seen(colour, alpha.reshape(shape), t.reshape(shape) * self.layout.side / norms)
 
     def samples(self, rays: Rays) -> Tensor:
-        points = self.radiance.samples(self._in_cube(rays))
-        return points * self.layout.side + points.new_tensor(self.layout.low)
+        return self._in_world(self.radiance.samples(self._in_cube(rays)))
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         return FusedViews(self, self.cameras, box, spacing, threshold, progress)
+
+    def _in_world(self, points: Tensor) -> Tensor:
+        return points * self.layout.side + points.new_tensor(self.layout.low)
 
     def _in_cube(self, rays: Rays) -> Rays:
         origins, directions = rays.origins.reshape(-1, 3), rays.directions.reshape(-1, 3)

@@ -26,6 +26,7 @@ from .history import History, Watcher
 from .pixels import Pool
 from .scene import Layout, Method, Radiance, Scene, Viewpoint
 from .subject import subject_bounds
+from .surround import surround_of
 from .survey import survey
 from .trainer import VoxelTrainer
 
@@ -132,6 +133,7 @@ class _Learner:
         )
         self.trainer, self._out, self._names = trainer, out, pool.names
         self.side_px = 360 if method == "fast" else 40  # of the pictures that training can afford
+        self._surround = surround_of(pool)
         self._copies = [
             save_copy(photos_of(out), name, photo.rgba, taken)
             for name, photo in zip(pool.names, pool.photos, strict=True)
@@ -150,7 +152,7 @@ class _Learner:
     def scene(self) -> Scene:
         viewpoints = list(map(Viewpoint.of, self._names, self._copies, self.trainer.cameras()))
         layout = Layout(viewpoints=viewpoints, **self._layout)
-        return Scene(self.trainer.radiance(), layout, self.trainer.shading())
+        return Scene(self.trainer.radiance(), layout, self.trainer.shading(), self._surround)
 
     def save(self) -> None:
         self._layout["bounds"] = subject_bounds(self.scene(), self.side_px // 5).tolist()

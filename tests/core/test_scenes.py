@@ -264,3 +264,12 @@ def test_given_cameras_refuse_a_tag_size(ball_photos, tmp_path, capsys):
     command = ["train-scene", str(ball_photos), "--out", str(tmp_path / "a"), "--tag-size", "0.2"]
     assert main(command) == 1
     assert "has its cameras already" in capsys.readouterr().err
+
+
+def test_a_view_past_the_photos_has_no_holes_and_one_of_the_sky_is_empty(ball_scene):
+    scene = model_file.load(ball_scene)
+    low = look_at(studio.TARGET, 0.4, 10, 25, (32, 24), 48)
+    assert render(replace(scene, surround=None), low).rgba[..., 3].min() < 0.5
+    assert render(scene, low).rgba[..., 3].min() > 0.9
+    upward = look_at((0, 0, 1), 0.1, 0, -80, (8, 8), 30)
+    assert not render(scene, upward).rgba.any()
