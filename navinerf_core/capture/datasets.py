@@ -39,8 +39,8 @@ def _read(path: Path) -> Capture | None:
     for name in ("transforms_train.json", "transforms.json"):
         if (path / name).is_file():
             return _transforms(path / name)
-    if model := colmap_files.find(path):
-        return colmap_files.read(*model)
+    if capture := colmap_files.read(path):
+        return capture
     if (path / "poses_bounds.npy").is_file():
         return _llff(path / "poses_bounds.npy")
     return None

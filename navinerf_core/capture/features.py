@@ -50,7 +50,6 @@ def reconstruct(
     pictures: Sequence[Picture], masks: Path, work: Path, progress: Progress
 ) -> tuple[list[Camera | None], NDArray[np.float64]]:
     """Each picture's camera, if it is in the largest model, and that model's points [N, 3]."""
-    pycolmap.logging.minloglevel = pycolmap.logging.FATAL
     database, names = work / "features.db", [picture.path.name for picture in pictures]
     _extract(pictures, masks, database, portion(progress, 0, 0.3))
     likeness = _likeness(database, names)

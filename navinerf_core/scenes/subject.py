@@ -26,11 +26,11 @@ def subject_bounds(scene: Scene, side_px: int) -> Box:
         low, high = np.quantile(points, (0.001, 0.999), axis=0)
     else:
         viewers = np.sum([camera.sees(points) for camera in cameras], 0)
-        shared = points[viewers >= 0.7 * np.quantile(viewers, 0.9)]
-        low, high = np.quantile(shared, (0.005, 0.995), axis=0)
+        shared = points[viewers >= 0.6 * np.quantile(viewers, 0.9)]
+        low, high = np.quantile(shared, (0.001, 0.999), axis=0)
         # A far background is in every view too.
         reach = 0.8 * np.median([np.linalg.norm(c.position - scene.layout.centre) for c in cameras])
         middle = np.median(shared, 0)
         low, high = np.maximum(low, middle - reach), np.minimum(high, middle + reach)
-    margin = 0.06 * (high - low).max() + scene.grain
+    margin = 0.08 * (high - low).max() + scene.grain
     return np.array([low - margin, high + margin])

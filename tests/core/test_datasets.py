@@ -47,7 +47,7 @@ def write_colmap(folder, count, lens=f"SIMPLE_PINHOLE 64 48 {FOCAL} 32 24"):
     lines = []
     for index, pose in enumerate(np.linalg.inv(OPENCV_POSES[:count])):
         numbers = [*Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True), *pose[:3, 3]]
-        lines.append(f"{index + 1} {' '.join(map(str, numbers))} 1 {index:02d}.png\n\n")
+        lines.append(f"{index + 1} {' '.join(map(str, numbers))} 1 {index:02d}.png\n1 2 -1\n")
     (folder / "images.txt").write_text("".join(lines))
     (folder / "cameras.txt").write_text(f"# a comment\n1 {lens}\n")
     (folder / "points3D.txt").touch()
@@ -89,6 +89,20 @@ def test_the_largest_colmap_model_is_used(folder, binary):
     assert_same(capture.shots, CAMERAS[:3])
     assert capture.dropped == [("03.png", "COLMAP gave it no camera")]
     assert_same(read_dataset(model).shots, CAMERAS[:3])
+    if binary:
+        (model / "images.bin").write_bytes((model / "images.bin").read_bytes()[:120])
+        with pytest.raises(InputError, match="damaged"):
+            read_dataset(folder)
+
+
+def test_colmap_text_as_an_editor_saves_it_with_spaces_in_a_name(folder):
+    write_colmap(folder / "sparse", 4)
+    (folder / "images" / "01.png").rename(folder / "images" / "01 (é).png")
+    (folder / "sparse" / "points3D.txt").unlink()
+    listing = folder / "sparse" / "images.txt"
+    text = listing.read_text().replace("01.png\n", "01 (é).png\n" + "1 2 3 " * 5)[:-8]
+    listing.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert_same(read_dataset(folder).shots)
 
 
 def test_given_cameras_go_with_the_stored_pixels_unless_only_upright_ones_fit(folder):
