@@ -3,6 +3,7 @@
 from typing import Any
 
 import bpy
+import numpy as np
 from mathutils import Matrix, Vector
 
 from . import fields
@@ -16,12 +17,27 @@ def _box() -> list[float]:
     return [number for column in matrix.col for number in column]
 
 
-def _set_box(numbers: Any) -> None:
-    context: Any = bpy.context
-    centre, half = Vector(numbers[12:15]), Vector([abs(numbers[5 * i]) / 2 for i in range(3)])
-    settings = context.object.navinerf
-    settings.crop_low, settings.crop_high = centre - half, centre + half
-    context.area.tag_redraw()
+class _Drag:
+    """Blender's cage jumps at the first move of a drag, so only what follows it is applied."""
+
+    def __init__(self) -> None:
+        self.start: tuple[Any, Any] | None = None  # the box before the drag, and after the jump
+
+    def set_box(self, numbers: Any) -> None:
+        context: Any = bpy.context
+        settings = context.object.navinerf
+        half = np.abs(numbers[:11:5]) / 2
+        box = np.array([numbers[12:15] - half, numbers[12:15] + half])
+        self.start = self.start or (np.array([settings.crop_low, settings.crop_high]), box)
+        before, jumped = self.start
+        cancelled = np.allclose(box, before, atol=1e-6)
+        settings.crop_low, settings.crop_high = np.sort(
+            before if cancelled else before + box - jumped, 0
+        )
+        context.area.tag_redraw()
+
+
+_drag = _Drag()
 
 
 class NAVINERF_GGT_crop(bpy.types.GizmoGroup):
@@ -39,7 +55,9 @@ class NAVINERF_GGT_crop(bpy.types.GizmoGroup):
         cage: Any = self.gizmos.new("GIZMO_GT_cage_3d")
         cage.transform = {"SCALE", "TRANSLATE"}
         cage.color, cage.color_highlight = (0.2, 0.7, 1.0), (1.0, 1.0, 1.0)
-        cage.target_set_handler("matrix", get=_box, set=_set_box)
+        cage.target_set_handler("matrix", get=_box, set=lambda numbers: _drag.set_box(numbers))
 
     def draw_prepare(self, context: Any) -> None:
+        if not self.gizmos[0].is_modal:
+            _drag.start = None
         self.gizmos[0].matrix_basis = context.object.matrix_world

@@ -82,6 +82,8 @@ class Watcher:
 
     def after_step(self, error: float, done: float, seconds: float) -> None:
         self._errors.append(error)
+        if not self._history.training or seconds > self._history.training[-1][0] + 1:
+            self._note_errors(seconds)
         if seconds >= self._due_at:
             began = time.perf_counter()
             self.note(seconds, sum(done > at for at in _RENDERS_AT) > len(self._history.renders))
@@ -89,11 +91,14 @@ class Watcher:
 
     def note(self, seconds: float, with_render: bool) -> None:
         scene, history = self._scene(), self._history
-        if self._errors:
-            history.training.append((seconds, float(np.mean(self._errors))))
-            self._errors.clear()
+        self._note_errors(seconds)
         if (error := self._held_out.error(scene)) is not None:
             history.held_out.append((seconds, error))
         if with_render:
             picture = render(scene, touring(scene, 1, self._side_px)[0], antialias=False)
             history.renders.append((seconds, torch.from_numpy(picture.over(1))))
+
+    def _note_errors(self, seconds: float) -> None:
+        if self._errors:
+            self._history.training.append((seconds, float(np.mean(self._errors))))
+            self._errors.clear()

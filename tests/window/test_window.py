@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from addon.wire import addresses, launch
-from tests.window.remote import open_window, wait_until
+from tests.window.remote import HEIGHT, open_window, wait_until
 
 # Places in the sidebar.
 TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 241), (80, 876), (235, 70)
@@ -177,3 +177,19 @@ def test_a_scene_sharpens_while_it_trains_and_cancel_keeps_it(window, ball_photo
         "None",
     )
     assert 0.02 < changed(empty, window.view()).mean() < 0.6
+
+    x, y = window.ask(
+        "from bpy_extras.view3d_utils import location_3d_to_region_2d as project",
+        "x, y = project(region, space.region_3d, (0.19, 0.02, 0.065))",
+        f"round(region.x + x), round({HEIGHT} - region.y - y)",
+    )
+    for words in (("mousemove", x - 2, y), ("mousemove", x, y), ("mousedown", 1)):
+        window.xdotool(*words)
+    sides = []
+    for right in (2, 40):
+        window.xdotool("mousemove", x + right, y)
+        sides.append(window.ask("ball.navinerf.crop_high.x"))
+    window.xdotool("key", "Escape")
+    window.xdotool("mouseup", 1)
+    assert sides[0] == pytest.approx(0.19, abs=0.002) and sides[1] > 0.195
+    assert window.ask("ball.navinerf.crop_high.x") == pytest.approx(0.19)
