@@ -24,10 +24,8 @@ def add_cameras(obj: Any, captured: Captured) -> None:
         context.scene.camera = context.scene.camera or camera
         if Path(photo).is_file():
             slot = camera.data.background_images.new()
-            slot.image, slot.alpha, slot.frame_method = bpy.data.images.load(photo), 1.0, "FIT"
+            slot.image, slot.alpha, slot.frame_method = load_image(Path(photo)), 1.0, "FIT"
             camera.data.show_background_images = True
-            if bpy.data.is_saved and Path(photo).is_relative_to(Path(bpy.data.filepath).parent):
-                slot.image.filepath_raw = bpy.path.relpath(photo)
 
 
 def place_cameras(obj: Any, captured: Captured) -> None:
@@ -42,12 +40,7 @@ def place_cameras(obj: Any, captured: Captured) -> None:
 
 def fit_lens(data: Any, view: View, subject_size: float, whole: bool) -> None:
     """Make the render's frame show the `whole` view, or else nothing but the view."""
-    context: Any = bpy.context
-    render = context.scene.render
-    frame = (
-        render.resolution_x * render.pixel_aspect_x / render.resolution_y / render.pixel_aspect_y
-    )
-    across = (view.width / view.height > frame) == whole
+    across = (view.width / view.height > frame_aspect()) == whole
     side, focal = (view.width, view.fx) if across else (view.height, view.fy)
     data.sensor_fit = "HORIZONTAL" if across else "VERTICAL"
     data.sensor_width = data.sensor_height = _SENSOR_MM
@@ -56,3 +49,20 @@ def fit_lens(data: Any, view: View, subject_size: float, whole: bool) -> None:
     data.shift_y = (view.cy - view.height / 2) / side
     data.display_size = 0.04 * subject_size
     data.clip_start, data.clip_end = subject_size / 500, subject_size * 500
+
+
+def frame_aspect() -> float:
+    """The render's width over its height."""
+    context: Any = bpy.context
+    render = context.scene.render
+    return (
+        render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
+    )
+
+
+def load_image(path: Path) -> Any:
+    """By a relative path, if it is in the .blend file's folder."""
+    image = bpy.data.images.load(str(path))
+    if bpy.data.is_saved and path.is_relative_to(Path(bpy.data.filepath).parent):
+        image.filepath_raw = bpy.path.relpath(str(path))
+    return image

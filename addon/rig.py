@@ -7,7 +7,7 @@ import bpy
 from mathutils import Matrix, Vector
 
 from .fields import capture_of, select_only
-from .photo_cameras import fit_lens
+from .photo_cameras import fit_lens, frame_aspect
 from .wire.messages import View
 
 ELEVATION = math.radians(5)
@@ -23,15 +23,13 @@ def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[An
     """
     context: Any = bpy.context
     context.view_layer.update()
-    scene, render = context.scene, context.scene.render
+    scene = context.scene
     low, high = Vector(obj.navinerf.low), Vector(obj.navinerf.high)
     _, rotation, scale = obj.matrix_world.decompose()
     x, y, z = (abs(side) for side in (high - low) * scale)
     width = math.hypot(x, y)
     height = z * math.cos(elevation) + 0.5 * width * abs(math.sin(elevation))
-    aspect = (
-        render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
-    )
+    aspect = frame_aspect()
     longer_side = max(width / min(aspect, 1), height * max(aspect, 1))
     distance = longer_side * _LENS_MM / _SENSOR_MM + width / 4
 

@@ -12,6 +12,7 @@ import bpy
 
 from . import fields
 from .lens import view_from_matrices
+from .photo_cameras import load_image
 from .tasks import Step, Task, UserError
 from .wire.messages import Layer, Render, Subject, View
 
@@ -157,12 +158,10 @@ def _show_behind(camera: Any, files: list[tuple[int, Path]]) -> None:
     (first, path), (last, _) = files[0], files[-1]
     slot = next((s for s in camera.background_images if s.image and _MARK in s.image), None)
     slot = slot or camera.background_images.new()
-    earlier, slot.image = slot.image, bpy.data.images.load(str(path))
+    earlier, slot.image = slot.image, load_image(path)
     if earlier and not earlier.users:
         bpy.data.images.remove(earlier)
     slot.image[_MARK] = True
-    if bpy.data.is_saved and path.is_relative_to(Path(bpy.data.filepath).parent):
-        slot.image.filepath_raw = bpy.path.relpath(str(path))
     if len(files) > 1:
         slot.image.source = "SEQUENCE"
         user = slot.image_user

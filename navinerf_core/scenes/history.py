@@ -78,7 +78,8 @@ class Watcher:
         self._held_out = HeldOut(held_out, side_px**2 // 6)
         self._errors: list[float] = []
         self._due_at = 0.0
-        render(scene(), scene().cameras[0].within(4))  # compiles the kernels, off the clock
+        first = scene()
+        render(first, first.cameras[0].within(4))  # compiles the kernels, off the clock
 
     def after_step(self, error: float, done: float, seconds: float) -> None:
         self._errors.append(error)

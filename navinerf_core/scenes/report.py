@@ -14,6 +14,7 @@ from ..files import atomic
 from ..progress import Progress
 from ..rendering import camera_rays, render
 from .scene import Scene
+from .subject import surface_seen
 from .tour import level_frame, touring
 
 _ORBIT_FRAMES, _ORBIT_RATE, _ORBIT_SIDE_PX = 96, 24, 720
@@ -30,15 +31,9 @@ def save_rays(scene: Scene, path: Path) -> None:
 
     for camera in scene.cameras[:: -(-len(scene.cameras) // 8)]:
         small = camera.within(28 if scene.layout.method == "classic" else 80)
-        picture = render(scene, small, antialias=False)
-        origins, ways = small.rays(small.pixel_centres())
-        points = origins + picture.depth[..., None] * ways
-        kept = (picture.rgba[..., 3] > 0.5) & (
-            (scene.bounds[0] < points) & (points < scene.bounds[1])
-        ).all(-1)
-        axes.scatter(
-            *(frame @ points[kept].T), c=picture.rgba[kept][:, :3], s=2, lw=0, depthshade=False
-        )
+        points, colours = surface_seen(scene, small)
+        kept = ((scene.bounds[0] < points) & (points < scene.bounds[1])).all(-1)
+        axes.scatter(*(frame @ points[kept].T), c=colours[kept], s=2, lw=0, depthshade=False)
 
     edges, size = [], 0.25 * min(np.linalg.norm(positions.std(0)), distance) / len(positions) ** 0.2
     for camera in scene.cameras:

@@ -1,7 +1,9 @@
 """The box round what a capture is of, found from the trained field."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..cameras import Camera
 from ..fields import Box
 from ..rendering import render
 from .scene import Scene
@@ -9,16 +11,22 @@ from .scene import Scene
 _VIEWS = 24
 
 
+def surface_seen(scene: Scene, camera: Camera) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """The points [N, 3] and sRGB colours of the pixels that are mostly opaque."""
+    picture = render(scene, camera, antialias=False)
+    origins, directions = camera.rays(camera.pixel_centres())
+    solid = picture.rgba[..., 3] > 0.5
+    return (origins + picture.depth[..., None] * directions)[solid], picture.rgba[solid, :3]
+
+
 def subject_bounds(scene: Scene, side_px: int) -> Box:
     """Of all that is solid if the background is clear; else of what most cameras have in view."""
     cameras = scene.cameras[:: -(-len(scene.cameras) // _VIEWS)]
     found, coverage = [], []
     for camera in (camera.within(side_px) for camera in cameras):
-        picture = render(scene, camera, antialias=False)
-        origins, directions = camera.rays(camera.pixel_centres())
-        solid = picture.rgba[..., 3] > 0.5
-        found.append((origins + picture.depth[..., None] * directions)[solid])
-        coverage.append(solid.mean())
+        seen, _ = surface_seen(scene, camera)
+        found.append(seen)
+        coverage.append(len(seen) / (camera.width * camera.height))
     points = np.concatenate(found)
     if len(points) < 20:
         return scene.bounds
