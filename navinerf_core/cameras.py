@@ -184,8 +184,3 @@ def framing(
     check_size(*size)
     span = min(size) * max(math.hypot(x, y) / size[0], 1.02 * z / size[1])
     return look_at((low + high) / 2, span, azimuth_deg, elevation_deg, size)
-
-
-def orbit(bounds: ArrayLike, views: int, size: tuple[int, int]) -> list[Camera]:
-    """A turntable that starts at the front."""
-    return [framing(bounds, 360 * index / views, size=size) for index in range(views)]

@@ -1,12 +1,13 @@
 """A field is density and colour in space. Rendering and meshing know nothing else."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from .cameras import Camera
 from .errors import InputError
 from .progress import Progress
 
@@ -43,17 +44,35 @@ class Solid(Protocol):
         """sRGB [N, 3] from 0 to 1."""
 
 
+class Tracer(Protocol):
+    def trace(self, rays: Rays) -> Seen:
+        """Volume rendering."""
+
+
 class Field(Protocol):
     bounds: Box  # of the subject: what is framed, and meshed if nothing else is asked
     extent: Box  # of all that is drawn, which takes in a scene's background
     grain: float  # it has no detail smaller than this, at the subject
     device: torch.device
 
-    def trace(self, rays: Rays) -> Seen:
-        """Volume rendering."""
+    def facing(self, camera: Camera, fine: bool, progress: Progress) -> Tracer:
+        """For the rays of this camera. Unless it is to be `fine`, it may cut corners."""
+
+    def caution(self, camera: Camera) -> str:
+        """Why its picture through this camera may be wrong; mostly empty."""
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         """To be sampled `spacing` apart in `box`. Threshold 0 is the surface seen; 1 is within."""
+
+
+class AnyView:
+    """The base of a field that traces any rays, wherever their camera is."""
+
+    def facing(self, camera: Camera, fine: bool, progress: Progress) -> Self:
+        return self
+
+    def caution(self, camera: Camera) -> str:
+        return ""
 
 
 class Density(Protocol):
@@ -85,10 +104,7 @@ class Cropped:
         if not (self.extent[0] < self.extent[1]).all():
             raise InputError("The crop box holds no part of the model. Widen it.")
         self.bounds, self.grain, self.device = self.extent, field.grain, field.device
-        self.solid, self._field = field.solid, field
-
-    def trace(self, rays: Rays) -> Seen:
-        return self._field.trace(rays)
+        self.facing, self.caution, self.solid = field.facing, field.caution, field.solid
 
 
 def clip_rays(origins: Tensor, directions: Tensor, bounds: Tensor, length: float) -> Rays:

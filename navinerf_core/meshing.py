@@ -44,7 +44,6 @@ class Mesh:
 
 
 @torch.no_grad()
-@cores_left_to_kernels()
 def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -> Mesh:
     low, high = box = (Cropped(field, settings.crop) if settings.crop else field).bounds
     spacing = (high - low).max() / settings.resolution
@@ -71,6 +70,7 @@ def extract(field: Field, settings: MeshSettings, progress: Progress = silent) -
     return Mesh(vertices, faces.astype(np.int32), colours)
 
 
+@cores_left_to_kernels()
 def _sample(solid: Solid, axes: list[torch.Tensor], progress: Progress) -> NDArray[np.float32]:
     """The solid's excess, inside an empty border that caps whatever the box cuts."""
     x, y, z = axes

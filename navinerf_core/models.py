@@ -54,27 +54,50 @@ class Model:
             digest.update(slider.name.encode() + slider.direction.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the generator's weights."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.generator.state_dict().items()):
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
     def sample(self, seed: int, truncation: float = DEFAULT_TRUNCATION) -> Tensor:
         """Styles [layers, style_size]. Truncation 0 is the typical subject; 1 is full variety."""
+        generator = self.generator
+        style = generator.map(self._draws(seed, truncation)[: generator.latent_size])
+        return generator.typical().lerp(style, truncation).expand(generator.layer_count, -1)
+
+    def background(self, seed: int, truncation: float = DEFAULT_TRUNCATION) -> Tensor:
+        """The latent of the same subject's background."""
+        return truncation * self._draws(seed, truncation)[self.generator.latent_size :]
+
+    def edit(self, styles: Tensor, values: Mapping[str, float]) -> Tensor:
+        """`styles` with sliders applied, by name. The order makes no difference."""
+        return styles + self.offset(styles, values)
+
+    def offset(self, styles: Tensor, values: Mapping[str, float]) -> Tensor:
+        total = torch.zeros_like(styles)
+        for name, value in sorted(values.items()):
+            slider = self.slider(name)
+            if not abs(value) <= MAX_SLIDER:
+                raise InputError(f"{name} must be from -{MAX_SLIDER} to {MAX_SLIDER}, not {value}.")
+            total += slider.offset(styles, value)
+        return total
+
+    def slider(self, name: str) -> Slider:
+        sliders = {slider.name: slider for slider in self.sliders}
+        if name not in sliders:
+            known = ", ".join(sliders) or "none yet; `navinerf discover` finds them"
+            raise InputError(f"There is no slider {name!r}. This model has: {known}.")
+        return sliders[name]
+
+    def _draws(self, seed: int, truncation: float) -> Tensor:
         if not 0 <= seed <= MAX_SEED:
             raise InputError(f"A seed must be from 0 to {MAX_SEED}, not {seed}.")
         if not 0 <= truncation <= MAX_TRUNCATION:
             raise InputError(f"Truncation must be from 0 to {MAX_TRUNCATION}, not {truncation}.")
         generator = self.generator
         # RandomState's stream is frozen across NumPy releases, so a saved seed keeps its subject.
-        latent = torch.from_numpy(np.random.RandomState(seed).randn(generator.style_size)).float()
-        typical, style = generator.map(torch.stack([0 * latent, latent]).to(generator.device))
-        return typical.lerp(style, truncation).expand(generator.layer_count, -1)
-
-    def edit(self, styles: Tensor, values: Mapping[str, float]) -> Tensor:
-        """`styles` with sliders applied, by name. The order makes no difference."""
-        sliders = {slider.name: slider for slider in self.sliders}
-        edited = styles
-        for name, value in sorted(values.items()):
-            if name not in sliders:
-                known = ", ".join(sliders) or "none yet; `navinerf discover` finds them"
-                raise InputError(f"There is no slider {name!r}. This model has: {known}.")
-            if not abs(value) <= MAX_SLIDER:
-                raise InputError(f"{name} must be from -{MAX_SLIDER} to {MAX_SLIDER}, not {value}.")
-            edited = edited + sliders[name].offset(styles, value)
-        return edited
+        draws = np.random.RandomState(seed).randn(generator.latent_size + generator.background_size)
+        return torch.from_numpy(draws).float().to(generator.device)

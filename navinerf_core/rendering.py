@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from scipy import ndimage
 from .cameras import Camera, check_size
 from .colour import linear_from_srgb, srgb_from_linear
 from .devices import cores_left_to_kernels
-from .fields import Field, Rays, clip_rays
+from .fields import Field, Rays, Tracer, clip_rays
 from .files import atomic
 from .progress import Progress, portion, silent
 
@@ -68,25 +68,25 @@ def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
 
 
 @torch.no_grad()
-@cores_left_to_kernels()
 def render(
     field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
 ) -> Picture:
     """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge."""
     depth = 1 if camera.orthographic else abs(camera.project(field.bounds.mean(0))[1])
     pixel = depth * np.linalg.norm(camera.world_from_camera[:3, 0]) / camera.fx
-    antialias = antialias and bool(pixel >= _GRAINS_A_PIXEL * field.grain)
+    smoothing = antialias and bool(pixel >= _GRAINS_A_PIXEL * field.grain)
     pixels = np.zeros((camera.height, camera.width, 5), np.float32)
     (left, top), (right, bottom) = _footprint(field, camera)
     if left < right and top < bottom:
         window = pixels[top:bottom, left:right]
         corners = np.stack(np.meshgrid(range(left, right, _SIDE), range(top, bottom, _SIDE)), -1)
-        first = portion(progress, 0, 0.4 if antialias else 1)
-        blocks = np.concatenate(list(_trace(field, camera, corners.reshape(-1, 2), _GRID, first)))
+        view = _View(field, camera, field.facing(camera, antialias, portion(progress, 0, 0.1)))
+        first = portion(progress, 0.1, 0.45 if smoothing else 1)
+        blocks = np.concatenate(list(_trace(view, corners.reshape(-1, 2), _GRID, first)))
         blocks = blocks.reshape(*corners.shape[:2], _SIDE, _SIDE, 5).swapaxes(1, 2)
         window[:] = blocks.reshape(len(corners) * _SIDE, -1, 5)[: bottom - top, : right - left]
-        if antialias:
-            _smooth_edges(field, camera, window, (left, top), portion(progress, 0.4, 1))
+        if smoothing:
+            _smooth_edges(view, window, (left, top), portion(progress, 0.45, 1))
     return Picture(pixels[..., :4], pixels[..., 4])
 
 
@@ -117,21 +117,29 @@ def _footprint(field: Field, camera: Camera) -> NDArray[np.int64]:
     return np.clip([pixels.min(0) - 1, pixels.max(0) + 2], 0, size).astype(np.int64)
 
 
+class _View(NamedTuple):
+    field: Field
+    camera: Camera
+    tracer: Tracer
+
+
 def _trace(
-    field: Field, camera: Camera, corners: NDArray[Any], offsets: NDArray[Any], progress: Progress
+    view: _View, corners: NDArray[Any], offsets: NDArray[Any], progress: Progress
 ) -> Iterator[Floats]:
     """Batches [bundles, rays, 5] of colour, alpha and depth at each corner plus `offsets`."""
     for first in range(0, len(corners), _BUNDLES_AT_ONCE):
         progress(first / len(corners), "Rendering")
         pixels = corners[first : first + _BUNDLES_AT_ONCE, None] + offsets
-        rays, depth = camera_rays(field, camera, pixels)
-        seen = field.trace(rays)
-        values = torch.cat([seen.colour, seen.alpha[..., None], seen.t[..., None] + depth], -1)
-        yield torch.where(seen.alpha[..., None] > 1 / 512, values, 0).cpu().numpy()
+        with cores_left_to_kernels():
+            rays, depth = camera_rays(view.field, view.camera, pixels)
+            seen = view.tracer.trace(rays)
+            values = torch.cat([seen.colour, seen.alpha[..., None], seen.t[..., None] + depth], -1)
+            values = torch.where(seen.alpha[..., None] > 1 / 512, values, 0)
+        yield values.cpu().numpy()
 
 
 def _smooth_edges(
-    field: Field, camera: Camera, window: Floats, corner: tuple[int, int], progress: Progress
+    view: _View, window: Floats, corner: tuple[int, int], progress: Progress
 ) -> None:
     edge = np.zeros(window.shape[:2], bool)
     cross = ndimage.generate_binary_structure(2, 1)
@@ -141,7 +149,7 @@ def _smooth_edges(
         )
     rows, columns = np.nonzero(edge)
     corners = np.column_stack([columns, rows]) + corner
-    means = [average(batch) for batch in _trace(field, camera, corners, _SUBPIXELS, progress)]
+    means = [average(batch) for batch in _trace(view, corners, _SUBPIXELS, progress)]
     if means:
         smooth, centre_depth = np.concatenate(means), window[edge, 4]
         # A mean of depths across an occluding edge lies on neither surface.

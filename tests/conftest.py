@@ -49,6 +49,13 @@ def data(need):
 
 
 @pytest.fixture(scope="session")
+def stylenerf_data(need):
+    """A folder with checkpoints that StyleNeRF's own code wrote, and what it rendered of them."""
+    folder = os.environ.get("NAVINERF_STYLENERF")
+    return Path(need(folder, "NAVINERF_STYLENERF names no folder of reference checkpoints"))
+
+
+@pytest.fixture(scope="session")
 def ball_photos(tmp_path_factory):
     """A data set of the studio's ball on its floor."""
     return studio.write_dataset(

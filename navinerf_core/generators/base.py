@@ -2,16 +2,12 @@
 
 from typing import Any, Protocol
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from ..fields import Density, Field
-
-
-class GeneratedField(Field, Density, Protocol):
-    pass
+from ..cameras import Camera
+from ..fields import Box, Field
+from .viewing import Viewing
 
 
 class Generator(Protocol):
@@ -19,23 +15,29 @@ class Generator(Protocol):
 
     kind: str
     layer_count: int
-    style_size: int  # of z and of w
-    bounds: NDArray[np.float64]
+    latent_size: int
+    style_size: int
+    background_size: int  # of the latent that picks a background; 0 if it has none
+    bounds: Box
+    viewing: Viewing
 
     @property
     def device(self) -> torch.device: ...
 
     def map(self, latents: Tensor) -> Tensor:
-        """[..., style_size] to [..., style_size], differentiably."""
+        """[..., latent_size] to [..., style_size], differentiably."""
 
-    def field(self, styles: Tensor) -> GeneratedField:
+    def typical(self) -> Tensor:
+        """The style that truncation leads to."""
+
+    def style_weights(self) -> Tensor:
+        """[_, style_size]: the matrices through which the layers read a style, stacked."""
+
+    def field(self, styles: Tensor, background: Tensor | None = None) -> Field:
         """For styles [layers, style_size]."""
 
-    def query(self, styles: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Signed distance [B, N] and sRGB [B, N, 3] at points [B, N, 3], for styles [B, layers, _].
-
-        Differentiable in the styles and the points.
-        """
+    def camera(self, turn_deg: float, size: tuple[int, int]) -> Camera:
+        """One that frames the subject, turned this far from its front."""
 
     def settings(self) -> dict[str, Any]:
         """What a model file needs beside `state_dict` to rebuild this generator."""

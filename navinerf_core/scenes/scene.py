@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ..cameras import Camera
 from ..capture.shots import MAX_PHOTOS, Dropped
-from ..fields import Box, Rays, Seen, Solid
+from ..fields import AnyView, Box, Rays, Seen, Solid
+from ..fusion import FusedViews
 from ..progress import Progress
 from .classic import ClassicRadiance
-from .fusion import FusedViews
 from .lighting import Shading
 from .surround import SHAPE, look
 from .voxel_radiance import VoxelRadiance
@@ -70,7 +70,7 @@ class Layout(BaseModel):
 
 
 @dataclass(eq=False)
-class Scene:
+class Scene(AnyView):
     """It is a `Field`."""
 
     kind = "scene"

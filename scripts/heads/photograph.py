@@ -13,6 +13,12 @@ from .sculpt import Head
 _WORLD_FROM_KIT = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32) / 100  # for row vectors
 CENTRE = (0.0, -0.015, 0.02)
 SPAN_M = 0.37
+PROBE_CAMERAS = (  # the face, the profile, an eye and the mouth
+    look_at((0, -0.09, 0.02), 0.29, 0, 0, (96, 96)),
+    look_at(CENTRE, SPAN_M, 75, 0, (64, 64)),
+    look_at((-0.032, -0.09, 0.035), 0.045, 0, 0, (80, 48)),
+    look_at((0, -0.105, -0.037), 0.065, 0, 0, (64, 48)),
+)
 
 
 def photograph(head: Head, camera: Camera) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

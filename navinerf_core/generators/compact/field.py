@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...fields import Box, Dense, Rays, Seen, Solid, segment
+from ...fields import AnyView, Box, Dense, Rays, Seen, Solid, segment
 from ...progress import Progress
 from .fused import FusedSynthesis
 from .network import PlainSynthesis, Synthesis
@@ -24,7 +24,7 @@ _LONGEST_GUESS = 0.003  # how far a step may go past the distance known to be em
 _TOO_DEEP = -0.002  # a step that lands deeper is retried, as the surface would be badly placed
 
 
-class CompactField:
+class CompactField(AnyView):
     def __init__(self, synthesis: Synthesis, styles: Tensor) -> None:
         box = synthesis.architecture
         self._radius = box.radius

@@ -6,19 +6,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...cameras import Camera, framing
+from ..viewing import Viewing
 from .field import CompactField
 from .mapping import Mapping
-from .network import Architecture, Synthesis
+from .network import Architecture, StyledLayer, Synthesis
 
 
 class CompactGenerator(nn.Module):
     kind = "compact"
+    background_size = 0
+    viewing = Viewing()
 
     def __init__(self, synthesis: Synthesis, mapping: Mapping) -> None:
         super().__init__()
         self.synthesis, self.mapping = synthesis, mapping
         self.layer_count = len(synthesis.layers)
-        self.style_size = synthesis.architecture.style_size
+        self.latent_size = self.style_size = synthesis.architecture.style_size
         self.bounds = np.array(synthesis.architecture.bounds)
         self.requires_grad_(False)
 
@@ -36,10 +40,24 @@ class CompactGenerator(nn.Module):
     def map(self, latents: Tensor) -> Tensor:
         return self.mapping.forward(latents)
 
-    def field(self, styles: Tensor) -> CompactField:
+    def typical(self) -> Tensor:
+        return self.map(torch.zeros(self.latent_size, device=self.device))
+
+    def style_weights(self) -> Tensor:
+        layers = (layer for layer in self.modules() if isinstance(layer, StyledLayer))
+        return torch.cat([layer.slope(self.typical()) for layer in layers])
+
+    def field(self, styles: Tensor, background: Tensor | None = None) -> CompactField:
         return CompactField(self.synthesis, styles)
 
+    def camera(self, turn_deg: float, size: tuple[int, int]) -> Camera:
+        return framing(self.bounds, turn_deg, size=size)
+
     def query(self, styles: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Signed distance [B, N] and sRGB [B, N, 3] at points [B, N, 3], for styles [B, layers, _].
+
+        Differentiable in the styles and the points.
+        """
         net, box = self.synthesis, self.synthesis.architecture
         weights = net.weights(styles)
         warped, features = net.template(

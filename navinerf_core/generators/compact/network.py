@@ -79,10 +79,17 @@ class StyledLayer(nn.Module):
         self.affine = nn.Parameter(torch.randn(terms, inputs + outputs) * 0.2 * min(gain, 1))
 
     def forward(self, style: Tensor) -> tuple[Tensor, Tensor]:
-        curved = nn.functional.gelu(torch.addmm(self.curves[0], style, self.curves[1:]))
-        affine = torch.cat([style, curved], 1) @ self.affine / style.shape[1] ** 0.5
-        scale, shift = affine.split(list(self.weight.shape), 1)
+        scale, shift = self._modulation(style).split(list(self.weight.shape), 1)
         return self.weight * (1 + scale[:, :, None]), (self.bias + shift)[:, None]
+
+    def slope(self, style: Tensor) -> Tensor:
+        """[inputs + outputs, style_size]: how scales and shifts change with the style, near one."""
+        steps = 0.01 * torch.eye(len(style), device=style.device)
+        return (self._modulation(style + steps) - self._modulation(style - steps)).T / 0.02
+
+    def _modulation(self, style: Tensor) -> Tensor:
+        curved = nn.functional.gelu(torch.addmm(self.curves[0], style, self.curves[1:]))
+        return torch.cat([style, curved], 1) @ self.affine / style.shape[1] ** 0.5
 
 
 class Synthesis(nn.Module):

@@ -1,4 +1,4 @@
-"""A scene's solid, fused from the depths that its own cameras see.
+"""A solid, fused from the depths that cameras see of a field.
 
 A radiance field is a thin, soft shell with nothing known behind it, so no level of its density is
 a closed surface. Where the cameras' rays stop is one, and a floater that few of them meet is
@@ -16,12 +16,11 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..cameras import Camera
-from ..devices import across_cores
-from ..fields import Box, Field
-from ..progress import Progress
-from ..rendering import render
-from .octree import Floats
+from .cameras import Camera
+from .devices import across_cores
+from .fields import Box, Field
+from .progress import Progress
+from .rendering import Floats, render
 
 _VIEWS = 48
 _SIDE_PX = 720
@@ -48,7 +47,7 @@ class FusedViews:
         self._colours = np.empty((starts[-1], 3), np.uint8)
         self._projections = np.empty((len(views), 3, 4), np.float32)
         for index, view in enumerate(views):
-            progress(index / len(views), "Looking at the scene")
+            progress(index / len(views), "Looking from all sides")
             picture, own = render(field, view, antialias=False), slice(*starts[index : index + 2])
             self._depths[own] = np.where(picture.rgba[..., 3] > 0.5, picture.depth, np.inf).ravel()
             self._colours[own] = picture.rgba8()[..., :3].reshape(-1, 3)
