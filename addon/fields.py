@@ -1,8 +1,8 @@
 """Objects that show a field: making them, and reading what they ask for."""
 
 import json
-import os
-from collections.abc import Generator
+import math
+from collections.abc import Generator, Mapping
 from dataclasses import asdict
 from functools import lru_cache
 from itertools import product
@@ -12,11 +12,11 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from . import photo_cameras
+from . import paths, photo_cameras, sliders
 from .properties import FORMAT_VERSION
 from .tasks import Step, Task, UserError
 from .wire.client import Ticket
-from .wire.messages import Captured, Corner, Describe, DescribeCapture, Description, Subject
+from .wire.messages import Captured, Corner, Describe, DescribeCapture, DescribeSliders, DescribeViewing, Description, Subject, Viewed
 
 BUNDLED_MODEL = "heads"
 
@@ -27,7 +27,12 @@ def is_field(obj: Any) -> bool:
 
 def capture_of(obj: Any) -> Captured | None:
     """For a scene, all that the server said of it but what its photos' cameras hold."""
-    return _parsed(obj.navinerf.capture) if obj.navinerf.capture else None
+    return Captured(**_parsed(obj.navinerf.capture)) if obj.navinerf.capture else None
+
+
+def viewing_of(obj: Any) -> Viewed | None:
+    """For a generator. An object of version 1 has none until it is reloaded."""
+    return Viewed(**_parsed(obj.navinerf.viewing)) if obj.navinerf.viewing else None
 
 
 def crop_of(obj: Any) -> tuple[Corner, Corner] | None:
@@ -39,27 +44,33 @@ def drawn_box(obj: Any) -> Any:
     """The lowest and highest corner of all that the object shows."""
     if captured := capture_of(obj):
         return crop_of(obj) or captured.extent
-    return obj.navinerf.low[:], obj.navinerf.high[:]
+    viewed = viewing_of(obj)
+    return viewed.extent if viewed else (obj.navinerf.low[:], obj.navinerf.high[:])
 
 
 def model_path(model: str, library: Any = None) -> str:
     """What the server calls a model that Blender may know by a relative path."""
-    if model == BUNDLED_MODEL:
-        return model
-    return os.path.abspath(bpy.path.abspath(model, library=library))
+    return model if model == BUNDLED_MODEL else paths.resolved(model, library)
 
 
-def subject_of(obj: Any, depsgraph: Any) -> Subject:
-    """Read from the evaluated object, where keyframes and drivers have had their say."""
+def model_of(obj: Any) -> str:
     _check_version(obj)
-    settings = obj.evaluated_get(depsgraph).navinerf
+    return model_path(obj.navinerf.model, obj.library)
+
+
+def subject_of(obj: Any, depsgraph: Any, overrides: Mapping[str, float] | None = None) -> Subject:
+    """Read from the evaluated object, where keyframes and drivers have had their say."""
+    model, settings = model_of(obj), obj.evaluated_get(depsgraph).navinerf
+    edits = sliders.edits(obj, settings, overrides or {})
     return Subject(
-        model_path(settings.model, obj.library),
+        model,
         settings.seed,
         settings.truncation,
-        {s.key: s.value for s in settings.sliders if s.value and not s.retired},
+        edits.pop(sliders.OWN).sliders,
         settings.slider_set,
         crop_of(obj) if settings.capture else None,
+        settings.background,
+        list(edits.values()),
     )
 
 
@@ -88,49 +99,56 @@ def select_only(objects: list[Any], active: Any) -> None:
 
 
 def add_model(model: str, location: Any) -> Task:
-    description, captured = yield from _describe(model_path(model))
+    description, more = yield from _describe(model_path(model))
     context: Any = bpy.context
     name = Path(model).stem
     obj: Any = bpy.data.objects.new(name, bpy.data.meshes.new(name))
     obj.matrix_world = Matrix.Translation(location)
-    if captured:
+    if isinstance(more, Captured):
         metres = Matrix.Scale(1 / context.scene.unit_settings.scale_length, 4)
-        obj.matrix_world = obj.matrix_world @ metres @ Matrix(captured.level).to_4x4()
+        obj.matrix_world = obj.matrix_world @ metres @ Matrix(more.level).to_4x4()
+    else:
+        obj.rotation_euler.z = -math.radians(more.front_deg)
     obj.navinerf.model = model
     obj.navinerf.seed = 0
     obj.navinerf.truncation = description.truncation
     context.collection.objects.link(obj)
-    if captured:
-        photo_cameras.add_cameras(obj, captured)
-    _adopt(obj, description, captured)
+    if isinstance(more, Captured):
+        photo_cameras.add_cameras(obj, more)
+    _adopt(obj, description, more)
     context.view_layer.update()
     select_only([obj], obj)
     return f"Added {obj.name}"
 
 
 def reload_model(session_uid: int) -> Task:
-    obj = find_again(session_uid)
-    _check_version(obj)
-    description, captured = yield from _describe(model_path(obj.navinerf.model, obj.library))
-    _adopt(find_again(session_uid), description, captured)
-    if captured:
-        return f"The scene has {len(captured.views)} photos"
+    """Also the slider sets that it keeps any slider of."""
+    model = model_of(find_again(session_uid))
+    description, more = yield from _describe(model)
+    _adopt(obj := find_again(session_uid), description, more)
+    if isinstance(more, Captured):
+        return f"The scene has {len(more.views)} photos"
+    sources = {slider.source for _, slider in sliders.in_use(obj.navinerf)} - {sliders.OWN}
+    for source, path in [(name, sliders.source_of(obj, name)[0]) for name in sorted(sources)]:
+        described = (yield Step(DescribeSliders(model, path))).reply
+        assert isinstance(described, Description)
+        sliders.adopt((obj := find_again(session_uid)).navinerf, source, described)
+        obj.update_tag()
     return f"The model has {len(description.sliders)} sliders"
 
 
-def _describe(model: str) -> Generator[Step, Ticket, tuple[Description, Captured | None]]:
+def _describe(model: str) -> Generator[Step, Ticket, tuple[Description, Captured | Viewed]]:
     description = (yield Step(Describe(model))).reply
     assert isinstance(description, Description)
-    if description.kind != "scene":
-        return description, None
-    captured = (yield Step(DescribeCapture(model))).reply
-    assert isinstance(captured, Captured)
-    return description, captured
+    question = DescribeCapture if description.kind == "scene" else DescribeViewing
+    more = (yield Step(question(model))).reply
+    assert isinstance(more, Captured | Viewed)
+    return description, more
 
 
 @lru_cache(32)
-def _parsed(capture: str) -> Captured:
-    return Captured(**json.loads(capture))
+def _parsed(text: str) -> dict[str, Any]:
+    return dict(json.loads(text))
 
 
 def _check_version(obj: Any) -> None:
@@ -138,26 +156,20 @@ def _check_version(obj: Any) -> None:
         raise UserError(f"{obj.name} was made with a newer NaviNeRF. Update the add-on.")
 
 
-def _adopt(obj: Any, description: Description, captured: Captured | None) -> None:
-    """Sliders that the model still has keep their values, names and animation."""
+def _adopt(obj: Any, description: Description, more: Captured | Viewed) -> None:
     settings = obj.navinerf
     settings.format_version = FORMAT_VERSION
-    settings.slider_set = description.slider_set
-    known = {slider.key for slider in settings.sliders}
-    for key in description.sliders:
-        if key not in known:
-            slider = settings.sliders.add()
-            slider.key, slider.name, slider.value = key, key.replace("_", " ").title(), 0
-    for slider in settings.sliders:
-        slider.retired = slider.key not in description.sliders
+    sliders.adopt(settings, sliders.OWN, description)
     low, high = description.bounds
     settings.low, settings.high = low, high
     if not settings.use_crop:
         settings.crop_low, settings.crop_high = low, high
-    settings.capture = ""
-    if captured:
-        settings.capture = json.dumps(asdict(captured) | {"names": [], "photos": [], "views": []})
-        photo_cameras.place_cameras(obj, captured)
+    settings.capture = settings.viewing = ""
+    if isinstance(more, Captured):
+        settings.capture = json.dumps(asdict(more) | {"names": [], "photos": [], "views": []})
+        photo_cameras.place_cameras(obj, more)
+    else:
+        settings.viewing = json.dumps(asdict(more))
     if obj.type == "MESH" and not obj.data.polygons:
         if obj.data.users > 1:
             obj.data = obj.data.copy()

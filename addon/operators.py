@@ -6,15 +6,21 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from . import captures, fields, meshes, rig, shots, viewport
+from . import captures, fields, generators, meshes, rig, shots, viewport
 from .link import link
 from .tasks import Job, Task, TaskOperator, UserError
 
 
-class _NeedsField:
+class NeedsField:
     @classmethod
     def poll(cls, context: Any) -> bool:
         return fields.is_field(context.object)
+
+
+class ChoosesFile:
+    def invoke(self, context: Any, event: Any) -> Any:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
 
 
 class NAVINERF_OT_server(bpy.types.Operator):
@@ -71,14 +77,10 @@ class NAVINERF_OT_add_model(TaskOperator):
         return {"RUNNING_MODAL"}
 
     def task(self, context: Any) -> Task:
-        model = self.filepath or fields.BUNDLED_MODEL
-        result = yield from fields.add_model(model, context.scene.cursor.location.copy())
-        now: Any = bpy.context
-        viewport.stand_at(now.view_layer.objects.active)
-        return result
+        return generators.add_in_view(self.filepath or fields.BUNDLED_MODEL)
 
 
-class NAVINERF_OT_reload_model(_NeedsField, TaskOperator):
+class NAVINERF_OT_reload_model(NeedsField, TaskOperator):
     """Read the model file again. Sliders that it still has keep their values and animation"""
 
     bl_idname = "navinerf.reload_model"
@@ -102,7 +104,7 @@ class NAVINERF_OT_train_scene(TaskOperator):
         return captures.train(captures.training_request(context.scene.navinerf))
 
 
-class NAVINERF_OT_print_tags(TaskOperator):
+class NAVINERF_OT_print_tags(ChoosesFile, TaskOperator):
     """Save a PDF with a tag, which gives a capture its true scale, and a calibration sheet"""
 
     bl_idname = "navinerf.print_tags"
@@ -112,15 +114,11 @@ class NAVINERF_OT_print_tags(TaskOperator):
     filter_glob: StringProperty(default="*.pdf", options={"HIDDEN"})
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
 
-    def invoke(self, context: Any, event: Any) -> Any:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
     def task(self, context: Any) -> Task:
         return captures.print_tags(self.filepath)
 
 
-class NAVINERF_OT_reset_sliders(_NeedsField, bpy.types.Operator):
+class NAVINERF_OT_reset_sliders(NeedsField, bpy.types.Operator):
     """Set back to 0. Keyframes and drivers stay"""
 
     bl_idname = "navinerf.reset_sliders"
@@ -136,7 +134,7 @@ class NAVINERF_OT_reset_sliders(_NeedsField, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class NAVINERF_OT_add_orbit_rig(_NeedsField, bpy.types.Operator):
+class NAVINERF_OT_add_orbit_rig(NeedsField, bpy.types.Operator):
     """Add a ring of cameras round the object, selected and ready to render"""
 
     bl_idname = "navinerf.add_orbit_rig"
@@ -173,7 +171,7 @@ class NAVINERF_OT_render(TaskOperator):
         return shots.render_frames(names, frames, folder, scene.navinerf.use_background)
 
 
-class NAVINERF_OT_make_mesh(_NeedsField, TaskOperator):
+class NAVINERF_OT_make_mesh(NeedsField, TaskOperator):
     """Make a coloured mesh where the field is drawn, and hide the field"""
 
     bl_idname = "navinerf.make_mesh"
@@ -186,7 +184,7 @@ class NAVINERF_OT_make_mesh(_NeedsField, TaskOperator):
         return meshes.make_mesh(meshes.mesh_request(obj, subject), obj.session_uid)
 
 
-class NAVINERF_OT_export_mesh(_NeedsField, TaskOperator):
+class NAVINERF_OT_export_mesh(NeedsField, TaskOperator):
     """Write the mesh, in the model's own space, to a .glb, .ply or .obj file"""
 
     bl_idname = "navinerf.export_mesh"

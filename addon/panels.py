@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from . import fields, viewport
+from . import fields, sliders, viewport
 from .link import State, link
 from .tasks import Job
 
@@ -13,20 +13,20 @@ _CHARACTER_PX = 7
 _REMARKS_SHOWN = 12
 
 
-class _Sidebar(bpy.types.Panel):
+class Sidebar(bpy.types.Panel):
     layout: Any
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "NaviNeRF"
 
 
-class _FieldSidebar(_Sidebar):
+class _FieldSidebar(Sidebar):
     @classmethod
     def poll(cls, context: Any) -> bool:
         return fields.is_field(context.object)
 
 
-class NAVINERF_PT_server(_Sidebar):
+class NAVINERF_PT_server(Sidebar):
     bl_label = "NaviNeRF"
 
     def draw(self, context: Any) -> None:
@@ -43,6 +43,10 @@ class NAVINERF_PT_server(_Sidebar):
 
         for message in dict.fromkeys(filter(None, [link.error, *viewport.problems()])):
             _draw_error(context, layout.box(), message)
+        for caution in viewport.cautions():
+            row = layout.box().row()
+            row.label(icon="ERROR")
+            draw_text(context, row, caution)
         if Job.current:
             fraction, text = Job.current.progress
             row = layout.row(align=True)
@@ -54,7 +58,7 @@ class NAVINERF_PT_server(_Sidebar):
         row.operator("navinerf.add_model", text="Add Model...", icon="FILEBROWSER").browse = True
 
 
-def _draw_text(context: Any, layout: Any, text: str, alert: bool = False) -> None:
+def draw_text(context: Any, layout: Any, text: str, alert: bool = False) -> None:
     column = layout.column(align=True)
     column.alert = alert
     room = context.region.width / context.preferences.system.ui_scale - 80
@@ -72,7 +76,7 @@ def _draw_crop(layout: Any, settings: Any) -> None:
 
 def _draw_error(context: Any, box: Any, message: str) -> None:
     row = box.row()
-    _draw_text(context, row, message, alert=True)
+    draw_text(context, row, message, alert=True)
     if message == link.error:
         row.operator("navinerf.cancel", text="", icon="X", emboss=False).job = False
 
@@ -91,9 +95,12 @@ class NAVINERF_PT_subject(_FieldSidebar):
         column = self.layout.column(align=True)
         column.prop(settings, "seed")
         column.prop(settings, "truncation", slider=True)
+        if (viewed := fields.viewing_of(context.object)) and viewed.has_background:
+            self.layout.prop(settings, "background")
+            draw_text(context, self.layout, viewed.licence.partition(":")[0])
 
 
-class NAVINERF_PT_remarks(_Sidebar):
+class NAVINERF_PT_remarks(Sidebar):
     bl_label = ""
     bl_parent_id = "NAVINERF_PT_subject"
 
@@ -110,9 +117,9 @@ class NAVINERF_PT_remarks(_Sidebar):
     def draw(self, context: Any) -> None:
         captured: Any = fields.capture_of(context.object)
         for remark in captured.remarks[:_REMARKS_SHOWN]:
-            _draw_text(context, self.layout, remark)
+            draw_text(context, self.layout, remark)
         if len(captured.remarks) > _REMARKS_SHOWN:
-            _draw_text(context, self.layout, "navinerf info lists the rest")
+            draw_text(context, self.layout, "navinerf info lists the rest")
 
 
 class NAVINERF_PT_sliders(_FieldSidebar):
@@ -128,13 +135,11 @@ class NAVINERF_PT_sliders(_FieldSidebar):
         row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK")
 
     def draw(self, context: Any) -> None:
-        sliders = context.object.navinerf.sliders
+        in_use = sliders.in_use(context.object.navinerf)
         column = self.layout.column(align=True)
-        if all(slider.retired for slider in sliders):
-            column.label(text="None yet: run navinerf discover")
-        for index, slider in enumerate(sliders):
-            if slider.retired:
-                continue
+        if not in_use:
+            column.label(text="None yet: open Discover")
+        for index, slider in in_use:
             row = column.row(align=True)
             if context.scene.navinerf.renaming:
                 row.prop(slider, "name", text="")
@@ -145,7 +150,7 @@ class NAVINERF_PT_sliders(_FieldSidebar):
                 row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK").index = index
 
 
-class NAVINERF_PT_render(_Sidebar):
+class NAVINERF_PT_render(Sidebar):
     bl_label = "Render"
 
     def draw(self, context: Any) -> None:
@@ -176,7 +181,7 @@ class NAVINERF_PT_mesh(_FieldSidebar):
         row.operator("navinerf.export_mesh", text="Export...", icon="EXPORT")
 
 
-class NAVINERF_PT_capture(_Sidebar):
+class NAVINERF_PT_capture(Sidebar):
     bl_label = "Scene from Photos"
 
     def draw(self, context: Any) -> None:

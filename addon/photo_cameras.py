@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
+from . import paths
 from .wire.messages import Captured, View
 
 _MARK = "navinerf_photo"
@@ -63,6 +64,5 @@ def frame_aspect() -> float:
 def load_image(path: Path) -> Any:
     """By a relative path, if it is in the .blend file's folder."""
     image = bpy.data.images.load(str(path))
-    if bpy.data.is_saved and path.is_relative_to(Path(bpy.data.filepath).parent):
-        image.filepath_raw = bpy.path.relpath(str(path))
+    image.filepath_raw = paths.stored(path)
     return image

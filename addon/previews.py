@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .lens import within
 from .wire.client import Client, Ticket
 from .wire.framing import Arrays
-from .wire.messages import Done, Failed, Layer, Preview, View
+from .wire.messages import Cautioned, Done, Failed, Layer, Preview, View
 
 _REST_S = 0.2
 _DRAFT_S = 0.08  # drafts are sized to take about this long
@@ -34,7 +34,7 @@ class Stream:
         self._sent: list[tuple[Ticket, Preview, float]] = []
         self._draft_pixels = 200.0**2
         self.frame: Frame | None = None
-        self.error = ""
+        self.error = self.caution = ""
 
     @property
     def settled(self) -> bool:
@@ -77,6 +77,7 @@ class Stream:
             self.frame, self.error = None, ticket.reply.message
         elif isinstance(ticket.reply, Done):
             self.frame, self.error = Frame(request.view, ticket.arrays), ""
+            self.caution = ticket.reply.message if isinstance(ticket.reply, Cautioned) else ""
             self._watch_at = sent_at + max(1, (time.monotonic() - sent_at) / _TRAINING_SHARE)
             if (
                 not request.refined

@@ -14,7 +14,7 @@ from bpy.props import (
     StringProperty,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 # From 4.5, Blender warns about a "//" path in a property that does not declare it.
@@ -26,14 +26,32 @@ def _changed(settings: Any, context: Any) -> None:
     settings.id_data.update_tag()
 
 
+def _picked(slider: Any, context: Any) -> None:
+    """Version 1 knew neither flipping nor keeping, so its add-on would show something else."""
+    settings = slider.id_data.navinerf
+    settings.format_version = max(settings.format_version, FORMAT_VERSION)
+    _changed(slider, context)
+
+
 class Slider(bpy.types.PropertyGroup):
     """F-curves address sliders by index, so none is ever moved or deleted, only retired.
 
     The built-in `name` is the user's, and is what the animation editors show.
     """
 
-    key: StringProperty(description="The slider's name in the model")
-    retired: BoolProperty(description="The model no longer has this slider", options=set())
+    key: StringProperty(description="The slider's name in its set")
+    source: StringProperty(description="The name of its entry in `sets`; empty for the model's own")
+    retired: BoolProperty(description="Its set no longer has this slider", options=set())
+    kept: BoolProperty(
+        name="Keep",
+        description="Show this direction as a slider. If off, it has no effect",
+        default=True,
+        options=set(),
+        update=_picked,
+    )
+    flipped: BoolProperty(
+        name="Flip", description="Swap the slider's two ends", options=set(), update=_picked
+    )
     value: FloatProperty(
         name="Value",
         description="0 is no edit; -1 and 1 are the ends of the range that the model has seen",
@@ -45,6 +63,17 @@ class Slider(bpy.types.PropertyGroup):
         override=_OVERRIDABLE,
         update=_changed,
     )
+
+
+class SliderSet(bpy.types.PropertyGroup):
+    path: StringProperty(
+        name="Slider Set",
+        description="A .sliders file that this object takes sliders from",
+        subtype="FILE_PATH",
+        options=_PATH,
+        update=_changed,
+    )
+    slider_set: StringProperty()
 
 
 class FieldSettings(bpy.types.PropertyGroup):
@@ -62,6 +91,7 @@ class FieldSettings(bpy.types.PropertyGroup):
     low: FloatVectorProperty(description="The lowest corner of the model's box", options=set())
     high: FloatVectorProperty(description="The highest corner of the model's box", options=set())
     capture: StringProperty(description="For a scene, what the server said of it, as JSON")
+    viewing: StringProperty(description="The same for a generator")
     seed: IntProperty(
         name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE, update=_changed
     )
@@ -76,7 +106,16 @@ class FieldSettings(bpy.types.PropertyGroup):
         override=_OVERRIDABLE,
         update=_changed,
     )
+    background: BoolProperty(
+        name="Background",
+        description="Show the whole picture that the model makes. If off, the subject is cut out",
+        default=True,
+        override=_OVERRIDABLE,
+        update=_changed,
+    )
     sliders: CollectionProperty(type=Slider, override=_OVERRIDABLE)
+    sets: CollectionProperty(type=SliderSet)
+    page: IntProperty(name="Page", description="Of directions", default=1, min=1, options=set())
 
     resolution: IntProperty(
         name="Resolution",
@@ -138,6 +177,22 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=set(),
     )
     renaming: BoolProperty(name="Rename", description="Edit the sliders' names", options=set())
+    discovery_minutes: FloatProperty(
+        name="Minutes",
+        description="How long to look for directions",
+        default=3,
+        min=0.01,
+        soft_min=1,
+        soft_max=60,
+        precision=1,
+        step=100,
+        options=set(),
+    )
+    checkpoint: EnumProperty(
+        name="Model",
+        items=[(f"ffhq_{px}", f"Faces, {px} px", f"ffhq_{px}.pkl") for px in (256, 512, 1024)],
+        options=set(),
+    )
 
     source: StringProperty(
         name="Photos",
@@ -202,7 +257,7 @@ class Preferences(bpy.types.AddonPreferences):
         self.layout.prop(self, "device")
 
 
-CLASSES = (Slider, FieldSettings, SceneSettings, Preferences)
+CLASSES = (Slider, SliderSet, FieldSettings, SceneSettings, Preferences)
 
 
 def attach() -> None:

@@ -4,14 +4,16 @@ from typing import Any
 
 import bpy
 
-from . import operators, panels, properties, viewport
+from . import generator_operators, generator_panels, operators, panels, properties, viewport
 from .crop_gizmo import NAVINERF_GGT_crop
 from .link import link
 
 _CLASSES: tuple[Any, ...] = (
     *properties.CLASSES,
     *operators.CLASSES,
+    *generator_operators.CLASSES,
     *panels.CLASSES,
+    *generator_panels.CLASSES,
     NAVINERF_GGT_crop,
 )
 

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from mathutils import Matrix, Vector
 
-from .fields import capture_of, select_only
+from .fields import capture_of, select_only, viewing_of
 from .photo_cameras import fit_lens, frame_aspect
 from .wire.messages import View
 
@@ -19,7 +19,8 @@ _SENSOR_MM = 36.0
 def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[Any]:
     """Cameras on one pivot, starting at the object's front. Each has the whole box in view.
 
-    Round a scene they follow the photos, whatever the `elevation`.
+    Round a scene they follow the photos, and before a model that was trained on a few angles they
+    sweep those, whatever the `elevation`.
     """
     context: Any = bpy.context
     context.view_layer.update()
@@ -49,16 +50,12 @@ def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[An
             @ Matrix.Rotation(math.pi / 2 - elevation, 4, "X")
             @ Matrix.Translation((0, 0, distance))
         )
-        if captured := capture_of(obj):
-            stop, part = divmod(index / count * len(captured.tour), 1)
-            here, ahead = (
-                View(**captured.tour[int(stop + n) % len(captured.tour)]) for n in (0, 1)
-            )
-            pose = Matrix(here.world_from_camera).lerp(Matrix(ahead.world_from_camera), part)
+        if known := _known_view(obj, index, count):
+            pose, view = known
             camera.matrix_basis = (
                 pivot.matrix_world.inverted() @ obj.matrix_world @ pose
             ).normalized()
-            fit_lens(data, here, max(x, y, z), whole=False)
+            fit_lens(data, view, max(x, y, z), whole=not obj.navinerf.capture)
         context.collection.objects.link(camera)
         cameras.append(camera)
     scene.camera = scene.camera or cameras[0]
@@ -66,3 +63,16 @@ def add_orbit_rig(obj: Any, count: int, elevation: float = ELEVATION) -> list[An
     context.view_layer.update()
     select_only(cameras, obj)
     return cameras
+
+
+def _known_view(obj: Any, index: int, count: int) -> tuple[Any, View] | None:
+    """A pose in the model's space, and a lens, if the model looks right only from some."""
+    if captured := capture_of(obj):
+        stop, part = divmod(index / count * len(captured.tour), 1)
+        here, ahead = (View(**captured.tour[int(stop + n) % len(captured.tour)]) for n in (0, 1))
+        return Matrix(here.world_from_camera).lerp(Matrix(ahead.world_from_camera), part), here
+    if (viewed := viewing_of(obj)) and viewed.sweep_deg < 180:
+        turn = math.radians(viewed.sweep_deg) * (2 * index - count + 1) / max(1, count - 1)
+        view = View(**viewed.portrait)
+        return Matrix.Rotation(turn, 4, "Z") @ Matrix(view.world_from_camera), view
+    return None

@@ -10,14 +10,16 @@ from typing import Any
 
 import bpy
 
-from . import fields
+from . import fields, paths
 from .lens import view_from_matrices
 from .photo_cameras import load_image
 from .tasks import Step, Task, UserError
-from .wire.messages import Layer, Render, Subject, View
+from .wire.messages import Cautioned, Layer, Render, Subject, View
 
 _MARK = "navinerf_render"  # on images that the add-on may replace
 _STARTED = time.strftime("%Y-%m-%d %H.%M.%S")
+
+_Reader = Callable[[Any, Any], Subject]  # of an object, in a depsgraph
 
 
 def output_folder(scene: Any) -> Path:
@@ -26,7 +28,7 @@ def output_folder(scene: Any) -> Path:
         raise UserError("The render folder is relative to a file not yet saved. Save it first.")
     if folder:
         return Path(bpy.path.abspath(folder)).absolute()
-    root = Path.home() / "NaviNeRF" / _STARTED
+    root = paths.user_folder() / _STARTED
     if bpy.data.is_saved:
         root = blend.with_name(f"{blend.stem}_renders")
     return root / _file_safe(scene.name) if len(bpy.data.scenes) > 1 else root
@@ -61,7 +63,7 @@ def render_frames(
     frames: Sequence[int] | None,
     folder: Path,
     to_background: bool,
-    override: Callable[[Subject], Subject] = lambda subject: subject,
+    subject_of: _Reader = fields.subject_of,
 ) -> Task:
     """Write FOLDER/CAMERA_FRAME.png.
 
@@ -73,6 +75,7 @@ def render_frames(
     stems = _file_stems([obj.name for obj in context.scene.objects if obj.type == "CAMERA"])
     written: dict[str, list[tuple[int, Path]]] = defaultdict(list)
     count, index = len(frames or [None]) * len(camera_names or [None]), 0
+    caution = ""
     try:
         for frame in frames or [resting_frame]:
             if context.scene.name != scene_name:
@@ -80,11 +83,13 @@ def render_frames(
             if frames:
                 context.scene.frame_set(frame)
             size = _size(context.scene)
-            for name, layers in _shots(camera_names, override):
+            for name, layers in _shots(camera_names, subject_of):
                 if name not in stems:
                     raise UserError(f"The render stopped, as the camera {name} appeared during it.")
                 path = folder / f"{stems[name]}_{frame:04d}.png"
-                yield Step(Render(layers, *size, str(path)), index, count)
+                reply = (yield Step(Render(layers, *size, str(path)), index, count)).reply
+                if isinstance(reply, Cautioned):
+                    caution = caution or f". From {path.name}: {reply.message}"
                 written[name].append((frame, path))
                 index += 1
     finally:
@@ -94,7 +99,7 @@ def render_frames(
         for name, files in written.items() if to_background else ():
             if name in bpy.data.objects:
                 _show_behind(bpy.data.objects[name].data, files)
-    return f"Wrote {count} picture{'s' * (count > 1)} to {folder}"
+    return f"Wrote {count} picture{'s' * (count > 1)} to {folder}{caution}"
 
 
 def _size(scene: Any) -> tuple[int, int]:
@@ -104,7 +109,7 @@ def _size(scene: Any) -> tuple[int, int]:
 
 
 def _shots(
-    camera_names: Sequence[str] | None, override: Callable[[Subject], Subject]
+    camera_names: Sequence[str] | None, subject_of: _Reader
 ) -> list[tuple[str, list[Layer]]]:
     context: Any = bpy.context
     scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
@@ -118,7 +123,7 @@ def _shots(
         if not cameras[-1] or cameras[-1].type != "CAMERA":
             raise UserError(f"The scene has no camera named {name!r}.")
     shown = [
-        (override(fields.subject_of(obj, depsgraph)), matrix)
+        (subject_of(obj, depsgraph), matrix)
         for obj in dict.fromkeys(_rendered_objects(context.view_layer.layer_collection))
         if fields.is_field(obj) and (matrix := fields.model_from_world(obj, depsgraph))
     ]

@@ -12,6 +12,7 @@ from .lens import cropped, view_from_matrices
 from .link import State, link
 from .previews import Stream
 from .tasks import Job, UserError
+from .thumbnails import thumbnails
 from .wire.client import Client
 from .wire.messages import Layer
 
@@ -48,11 +49,13 @@ def stop() -> None:
         bpy.app.timers.unregister(_tick)
     _live.handler = None
     _live.slots.clear()
+    thumbnails.clear()
 
 
 def refresh() -> None:
     """Fetch every picture again, as after a model file has changed."""
     _live.slots.clear()
+    thumbnails.clear()
     _redraw({"WINDOW", "UI"})
 
 
@@ -77,11 +80,19 @@ def stand_at(obj: Any) -> None:
         context.space_data.overlay.show_relationship_lines = False  # there is one for each photo
     elif eye.view_distance > 10 * size:
         eye.view_location, eye.view_distance = centre, 2.2 * size
+    if (viewed := fields.viewing_of(obj)) and viewed.sweep_deg < 180:
+        pose = obj.matrix_world @ Matrix(viewed.portrait["world_from_camera"])
+        eye.view_location, eye.view_rotation = centre, pose.to_quaternion()
 
 
 def problems() -> list[str]:
     """Why some field is not being drawn."""
     return sorted({stream.error for stream in _streams()} - {""})
+
+
+def cautions() -> list[str]:
+    """Why some field may look wrong from where it is seen."""
+    return sorted({stream.caution for stream in _streams()} - {""})
 
 
 def settled() -> bool:
@@ -136,9 +147,13 @@ def _tick() -> float:
     training = bool(Job.current and Job.current.live)
     if link.client and any([stream.advance(link.client, training) for stream in _streams()]):  # noqa: C419
         _redraw({"WINDOW"})
+    # Thumbnails wait for the viewport, as both use the server's one thread for previews.
+    if link.client and settled() and thumbnails.advance(link.client):
+        _redraw({"UI"})
     link.tick()
 
-    panel_state = (link.status, link.error, problems(), Job.current and Job.current.progress)
+    progress = Job.current and Job.current.progress
+    panel_state = (link.status, link.error, problems(), cautions(), progress)
     if panel_state != _live.panel_state:
         _live.panel_state = panel_state
         _redraw({"UI"})

@@ -37,6 +37,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--model", help="heads or a .navinerf file: added, unless the scene already shows it")
     add("--seed", type=values.seed, metavar="N")
     add("--truncation", type=float)
+    add("--background", action=argparse.BooleanOptionalAction, help="of a StyleNeRF model")
     add("--set", type=values.assignment, action="append", default=[], metavar="NAME=VALUE")
     add("--size", type=values.size, metavar="WxH", help="default: the file's, or 512x512")
     add("--mesh", type=Path, metavar="FILE.{glb,ply,obj}", help="also write the object's mesh")
@@ -99,7 +100,7 @@ def prepare_scene(args: argparse.Namespace, client: Client) -> list[Any]:
 
     def targets() -> list[Any]:
         shown = filter(fields.is_field, scene.objects)
-        return [o for o in shown if model in (None, fields.model_path(o.navinerf.model, o.library))]
+        return [o for o in shown if model in (None, fields.model_of(o))]
 
     if model and not targets():
         run_to_end(fields.add_model(model, (0, 0, 0)), client)
@@ -128,14 +129,14 @@ def run(args: argparse.Namespace) -> None:
         targets = prepare_scene(args, client)
         if args.mesh and len(targets) > 1:
             raise UserError(f"--mesh needs one NaviNeRF object, and the scene has {len(targets)}.")
-        models = {fields.model_path(obj.navinerf.model, obj.library) for obj in targets}
-        given = {"seed": args.seed, "truncation": args.truncation}
+        models = {fields.model_of(obj) for obj in targets}
+        given = {"seed": args.seed, "truncation": args.truncation, "background": args.background}
         given = {name: value for name, value in given.items() if value is not None}
 
-        def override(subject: Subject) -> Subject:
-            if subject.model not in models:
-                return subject
-            return replace(subject, sliders=subject.sliders | dict(args.set), **given)
+        def subject_of(obj: Any, depsgraph: Any) -> Subject:
+            if fields.model_of(obj) not in models:
+                return fields.subject_of(obj, depsgraph)
+            return replace(fields.subject_of(obj, depsgraph, dict(args.set)), **given)
 
         scene = context.scene
         frames = (
@@ -144,10 +145,10 @@ def run(args: argparse.Namespace) -> None:
         scene.frame_set(frames[0])
         cameras = choose_cameras(args, targets[0], selected)
         if args.mesh:
-            subject = override(fields.subject_of(targets[0], context.evaluated_depsgraph_get()))
+            subject = subject_of(targets[0], context.evaluated_depsgraph_get())
             request = meshes.mesh_request(targets[0], subject, str(args.mesh.absolute()))
             print(run_to_end(meshes.export_mesh(request), client))
-        task = shots.render_frames(cameras, frames, args.out.absolute(), False, override)
+        task = shots.render_frames(cameras, frames, args.out.absolute(), False, subject_of)
         print(run_to_end(task, client, announce))
 
 

@@ -32,6 +32,12 @@ HANDSHAKE_LIMIT_S = 10.0
 
 _REPORT_EVERY_S = 0.2
 _REQUESTS = {kind.__name__: TypeAdapter(kind) for kind in get_args(Request)}
+_QUESTIONS = (
+    messages.Describe,
+    messages.DescribeCapture,
+    messages.DescribeViewing,
+    messages.DescribeSliders,
+)
 _log = logging.getLogger(__name__)
 
 
@@ -126,7 +132,7 @@ class Connection:
         self._open[work.id] = work
         if isinstance(request, messages.Preview):
             await self._queue_preview(request.channel, work)
-        elif isinstance(request, messages.Describe | messages.DescribeCapture):
+        elif isinstance(request, _QUESTIONS):
             self._spawn(self._perform(work, self._workshop.previews))
         else:
             self._spawn(self._perform(work, self._workshop.jobs))

@@ -1,6 +1,5 @@
 """Carries out requests: keeps models loaded and calls the core."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -12,7 +11,7 @@ import torch
 from addon.wire import messages
 from addon.wire.framing import Arrays
 from addon.wire.messages import Reply, Request, Subject, View
-from navinerf_core import mesh_file
+from navinerf_core import mesh_file, model_file
 from navinerf_core.cameras import Camera, framing
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.printing import save_pages
@@ -21,15 +20,16 @@ from navinerf_core.devices import device_name
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Cropped, Field
 from navinerf_core.files import check_writable
-from navinerf_core.limits import DEFAULT_TRUNCATION
 from navinerf_core.meshing import MeshSettings, extract
 from navinerf_core.models import Model
 from navinerf_core.progress import Progress, portion
-from navinerf_core.rendering import composite, render
+from navinerf_core.rendering import Picture, composite, render
 from navinerf_core.scenes import training
 from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.tour import level_frame, touring
 
+from . import generators
+from .checks import absolute, positive_minutes
 from .shelf import Shelf
 
 Result = tuple[Reply, Arrays]
@@ -61,56 +61,65 @@ class Workshop:
                 return self._describe(request.model), {}
             case messages.DescribeCapture():
                 return self._describe_capture(request), {}
-            case messages.TrainScene():
-                self._train(request, progress, go_live)
-                return messages.Done(), {}
-            case messages.PrintTags():
-                save_pages(_absolute(request.path))
-                return messages.Done(), {}
+            case messages.DescribeViewing():
+                return generators.describe_viewing(self._generator(request.model)), {}
+            case messages.DescribeSliders():
+                return generators.describe(self._generator(request.model), request.path), {}
             case messages.Preview():
                 camera, field = _camera(request.view), self._field(request.subject)
                 picture = render(field, camera, request.refined, progress)
-                return messages.Done(), {"rgba": picture.rgba8(), "depth": picture.depth}
+                arrays: Arrays = {"rgba": picture.rgba8(), "depth": picture.depth}
+                return _done(field.caution(camera)), arrays
             case messages.Render():
-                self._render(request, progress)
-                return messages.Done(), {}
+                return self._render(request, progress), {}
             case messages.ExtractMesh():
                 return messages.Done(), self._mesh(request, progress)
-        raise InputError(f"{type(request).__name__} is allowed only as the first request.")
+            case messages.TrainScene():
+                self._train(request, progress, go_live)
+            case messages.Import():
+                generators.import_model(request, self._device, progress)
+            case messages.Discover():
+                generators.discover_set(self._generator(request.model), request, progress)
+            case messages.SaveSliders():
+                generators.save_set(self._generator(request.model), request)
+            case messages.PrintTags():
+                save_pages(absolute(request.path))
+            case _:
+                raise InputError(f"{type(request).__name__} is allowed only as the first request.")
+        return messages.Done(), {}
 
     def _describe(self, name: str) -> messages.Description:
         model = self._models.get(name)
         if isinstance(model, Scene):
             return messages.Description(model.kind, model.bounds.tolist(), 0, [], "")
-        return messages.Description(
-            model.generator.kind,
-            model.generator.bounds.tolist(),
-            DEFAULT_TRUNCATION,
-            [slider.name for slider in model.sliders],
-            model.slider_set,
-        )
+        return generators.describe(model, "")
 
-    def _render(self, request: messages.Render, progress: Progress) -> None:
+    def _generator(self, name: str) -> Model:
+        return model_file.as_generator(self._models.get(name), name)
+
+    def _render(self, request: messages.Render, progress: Progress) -> messages.Done:
         cameras = [_camera(layer.view) for layer in request.layers]
         size = (request.width, request.height)
         if any((camera.width, camera.height) != size for camera in cameras):
             raise InputError("Each layer's view must have the render's size.")
-        path = _absolute(request.path)
+        path = absolute(request.path)
         check_writable(path)
-        shares = np.linspace(0, 1, len(cameras) + 1).tolist()
-        pictures = (
-            render(self._field(layer.subject), camera, True, portion(progress, start, end))
-            for layer, camera, start, end in zip(
-                request.layers, cameras, shares, shares[1:], strict=False
-            )
-        )
-        composite(pictures, *size).save(path)
+        cautions = []
+
+        def picture(index: int) -> Picture:
+            field = self._field(request.layers[index].subject)
+            cautions.append(field.caution(cameras[index]))
+            part = portion(progress, index / len(cameras), (index + 1) / len(cameras))
+            return render(field, cameras[index], True, part)
+
+        composite(map(picture, range(len(cameras))), *size).save(path)
+        return _done(max(cautions, default=""))
 
     def _mesh(self, request: messages.ExtractMesh, progress: Progress) -> Arrays:
         settings = MeshSettings(
             request.resolution, request.threshold, request.crop, request.min_island
         )
-        path = _absolute(request.path) if request.path is not None else None
+        path = absolute(request.path) if request.path is not None else None
         if path:
             mesh_file.check_path(path)
         mesh = extract(self._field(request.subject), settings, progress)
@@ -122,10 +131,9 @@ class Workshop:
     def _train(
         self, request: messages.TrainScene, progress: Progress, go_live: Callable[[], None]
     ) -> None:
-        if not 0 < request.minutes < math.inf:
-            raise InputError(f"Training needs a positive number of minutes, not {request.minutes}.")
-        source, out = _absolute(request.source), _absolute(request.path)
-        calibration = _absolute(request.calibration) if request.calibration else None
+        minutes = positive_minutes(request.minutes)
+        source, out = absolute(request.source), absolute(request.path)
+        calibration = absolute(request.calibration) if request.calibration else None
         settings = PoseSettings(calibration, request.tag_size_m)
         capture = training.capture_for(source, out, settings, portion(progress, 0, 0.1))
         with self._models.training(out) as offer:
@@ -135,7 +143,7 @@ class Workshop:
                 go_live()
 
             rest = portion(progress, 0.1, 1)
-            training.train(capture, out, request.minutes, "fast", self._device, rest, show)
+            training.train(capture, out, minutes, "fast", self._device, rest, show)
 
     def _describe_capture(self, request: messages.DescribeCapture) -> messages.Captured:
         scene = self._models.get(request.model)
@@ -155,29 +163,16 @@ class Workshop:
 
     def _field(self, subject: Subject) -> Field:
         model = self._models.get(subject.model)
-        if isinstance(model, Scene) and subject.sliders:
+        if isinstance(model, Scene) and (subject.sliders or subject.edits):
             raise InputError(f"{subject.model} is a scene, which has no sliders.")
-        field = model if isinstance(model, Scene) else _generated(model, subject)
+        field = model if isinstance(model, Scene) else generators.field_of(model, subject)
         return Cropped(field, subject.crop) if subject.crop else field
 
 
-def _generated(model: Model, subject: Subject) -> Field:
-    if subject.slider_set not in (None, model.slider_set):
-        raise InputError(
-            f"The sliders of {subject.model} are not the ones this object was set up with. "
-            "Restore that file, or press Reload Model."
-        )
-    truncation = DEFAULT_TRUNCATION if subject.truncation is None else subject.truncation
-    styles = model.edit(model.sample(subject.seed, truncation), subject.sliders)
-    return model.generator.field(styles)
+def _done(caution: str) -> messages.Done:
+    return messages.Cautioned(caution) if caution else messages.Done()
 
 
 def _camera(view: View) -> Camera:
     lens = asdict(view)
     return Camera(np.array(lens.pop("world_from_camera")), **lens)
-
-
-def _absolute(path: str) -> Path:
-    if not Path(path).is_absolute():
-        raise InputError(f"{path!r} must be an absolute path: the server has its own folder.")
-    return Path(path)

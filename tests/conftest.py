@@ -13,7 +13,7 @@ from navinerf_core import model_file
 from navinerf_core.cli import main
 from scripts.build_extension import build
 from scripts.run import environment_python
-from tests import studio
+from tests import checkpoints, studio
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -53,6 +53,19 @@ def stylenerf_data(need):
     """A folder with checkpoints that StyleNeRF's own code wrote, and what it rendered of them."""
     folder = os.environ.get("NAVINERF_STYLENERF")
     return Path(need(folder, "NAVINERF_STYLENERF names no folder of reference checkpoints"))
+
+
+@pytest.fixture(scope="session")
+def ball_checkpoint(tmp_path_factory):
+    """A small StyleNeRF .pkl whose subject is a ball."""
+    return checkpoints.write_ball(tmp_path_factory.mktemp("stylenerf") / "ball é.pkl")
+
+
+@pytest.fixture(scope="session")
+def ball_model(ball_checkpoint):
+    path = ball_checkpoint.with_suffix(".navinerf")
+    assert main(["import", str(ball_checkpoint), "--out", str(path)]) == 0
+    return path
 
 
 @pytest.fixture(scope="session")

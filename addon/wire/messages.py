@@ -10,6 +10,15 @@ Corner = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Values for the sliders of one set."""
+
+    path: str  # of a .sliders file; empty for the model's own
+    sliders: dict[str, float]
+    slider_set: str | None = None  # if given, the set's must be the same
+
+
+@dataclass(frozen=True)
 class Subject:
     model: str  # an absolute path, or the name of a bundled model
     seed: int = 0
@@ -17,6 +26,8 @@ class Subject:
     sliders: dict[str, float] = field(default_factory=dict)
     slider_set: str | None = None  # if given, the model's must be the same
     crop: tuple[Corner, Corner] | None = None  # if given, only what is in this box is drawn
+    background: bool = True  # of a generator that has one
+    edits: list[Edit] = field(default_factory=list)  # added to `sliders`
 
 
 @dataclass(frozen=True)
@@ -111,6 +122,58 @@ class DescribeCapture:
 
 
 @dataclass(frozen=True)
+class DescribeViewing:
+    """Answered by `Viewed`, if the model is a generator."""
+
+    model: str
+
+
+@dataclass(frozen=True)
+class DescribeSliders:
+    """Answered by the model's `Description`, with the sliders of a set in place of its own."""
+
+    model: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Import:
+    """A job: makes a model file of a StyleNeRF checkpoint. Answered by `Done`."""
+
+    source: str  # a .pkl file, or the name of one to download
+    path: str
+
+
+@dataclass(frozen=True)
+class Discover:
+    """A job: writes a .sliders file. Answered by `Done`. If stopped, the same request goes on."""
+
+    model: str
+    path: str
+    minutes: float = 3.0
+    count: int | None = None
+    method: str = "navinerf"
+
+
+@dataclass(frozen=True)
+class Choice:
+    path: str  # as in `Edit`
+    slider_set: str | None
+    key: str  # the slider's name there
+    name: str  # and in the new set
+    flipped: bool = False
+
+
+@dataclass(frozen=True)
+class SaveSliders:
+    """Writes a .sliders file. Answered by `Done`."""
+
+    model: str
+    choices: list[Choice]
+    path: str
+
+
+@dataclass(frozen=True)
 class PrintTags:
     """Writes a PDF. Answered by `Done`."""
 
@@ -128,10 +191,15 @@ Request = (
     Hello
     | Describe
     | DescribeCapture
+    | DescribeViewing
+    | DescribeSliders
     | Preview
     | Render
     | ExtractMesh
     | TrainScene
+    | Import
+    | Discover
+    | SaveSliders
     | PrintTags
     | Cancel
 )
@@ -165,6 +233,16 @@ class Captured:
 
 
 @dataclass(frozen=True)
+class Viewed:
+    extent: list[list[float]]  # the box of all that is drawn
+    portrait: dict[str, Any]  # the fields of a `View` that frames the subject from its front
+    front_deg: float  # about Z, from -Y to that front
+    sweep_deg: float  # how far a set of views may turn either way; 180 is all round
+    has_background: bool
+    licence: str  # its first line
+
+
+@dataclass(frozen=True)
 class Working:
     """Sent a few times a second while a job waits or runs. It is never the last reply."""
 
@@ -183,6 +261,13 @@ class Done:
 
 
 @dataclass(frozen=True)
+class Cautioned(Done):
+    """In place of `Done`, for a picture of a StyleNeRF model from outside its trained range."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Dropped:
     pass
 
@@ -192,4 +277,4 @@ class Failed:
     message: str
 
 
-Reply = Welcome | Description | Captured | Working | Live | Done | Dropped | Failed
+Reply = Welcome | Description | Captured | Viewed | Working | Live | Done | Cautioned | Dropped | Failed

@@ -1,6 +1,7 @@
 """The `navinerf` command. Each sub-command has a module with a `run` function."""
 
 import importlib
+import keyword
 import sys
 from collections.abc import Sequence
 
@@ -12,7 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
         # Imported late, so that --help and mistyped options do not wait for PyTorch.
-        importlib.import_module(f"{__name__}.{args.command.replace('-', '_')}").run(args)
+        module = args.command.replace("-", "_") + "_" * keyword.iskeyword(args.command)
+        importlib.import_module(f"{__name__}.{module}").run(args)
     except (InputError, OSError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 1

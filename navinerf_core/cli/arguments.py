@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__, limits
+from ..navigation import methods
 from . import values
 
 _DEFAULT = "(default: %(default)s)"
@@ -37,6 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("info", "describe a model")
     sub.add_argument("--json", action="store_true", help="as JSON")
+    _add_sliders(sub)
 
     sub = command("render", "write pictures 0000.png, 0001.png, ...")
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
@@ -49,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--size", type=values.size, metavar="WxH", help="of --views (default: 512x512)"
     )
+    sub.add_argument("--no-background", action="store_true", help="cut a StyleNeRF subject out")
     _add_crop(sub)
 
     sub = command("mesh", "write a coloured mesh")
@@ -73,14 +76,24 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"drop pieces with less than this share of the largest one's area {_DEFAULT}",
     )
 
-    sub = command("discover", "find sliders without labels, and draw a contact sheet of each")
-    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+    sub = command("import", "make a model of a StyleNeRF checkpoint, without running it", False)
     sub.add_argument(
-        "--count", type=values.count, metavar="N", help="keep the strongest (default: all)"
+        "checkpoint",
+        metavar="CHECKPOINT.pkl",
+        help=f"a file; or to download (non-commercial), {', '.join(limits.STYLENERF_NAMES)}",
     )
-    sub.add_argument("--method", choices=["navinerf"], default="navinerf")
-    sub.add_argument("--minutes", type=values.minutes, default=3.0, metavar="M", help=_DEFAULT)
+    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+    sub = command("discover", "find sliders without labels, and draw a contact sheet of each")
+    sub.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="a model, or a .sliders file"
+    )
+    sub.add_argument("--method", choices=methods.NAMES, default=methods.DEFAULT, help=_DEFAULT)
+    sub.add_argument("--ablation", choices=methods.ABLATIONS, help="leave a part of the method out")
+    _add_discovery(sub, limits.DEFAULT_DISCOVERY_MINUTES)
     sub.add_argument("--seed", type=values.seed, default=0, metavar="N", help=_DEFAULT)
+
+    _add_evaluation(command("evaluate", "compare the ways to find sliders, in one table", False))
 
     sub = command("train-generator", "learn a generator from views of a family of objects", False)
     sub.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per object")
@@ -167,10 +180,59 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_discovery(parser: argparse.ArgumentParser, minutes: float) -> None:
+    parser.add_argument(
+        "--count",
+        type=values.between(1, limits.MAX_SLIDERS),
+        metavar="N",
+        help=f"of sliders (default: all that the model has, up to {limits.DEFAULT_SLIDER_COUNT})",
+    )
+    parser.add_argument(
+        "--minutes", type=values.minutes, default=minutes, metavar="M", help=f"of a run {_DEFAULT}"
+    )
+
+
+def _add_evaluation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default="heads", metavar="MODEL", help=_DEFAULT)
+    parser.add_argument(
+        "--out", type=Path, default=Path("out/evaluation"), metavar="DIR", help=_DEFAULT
+    )
+    names = [str(method) for method in methods.EVERY]
+    parser.add_argument(
+        "--methods", nargs="+", choices=names, metavar="NAME", help=f"(default: {' '.join(names)})"
+    )
+    _add_discovery(parser, 1.0)
+    parser.add_argument(
+        "--seeds", type=values.between(1, 100), default=3, metavar="N", help=f"of each {_DEFAULT}"
+    )
+    parser.add_argument(
+        "--samples",
+        type=values.between(8, 10_000),
+        default=200,
+        metavar="N",
+        help=f"in each set of pictures {_DEFAULT}",
+    )
+    parser.add_argument(
+        "--side",
+        type=values.between(28, 1024),
+        default=112,
+        metavar="PX",
+        help=f"of those pictures {_DEFAULT}",
+    )
+    factors = parser.add_mutually_exclusive_group()
+    factors.add_argument(
+        "--truth", type=Path, metavar="DIR", help="renders with known factors, to train a probe on"
+    )
+    factors.add_argument("--probe", type=Path, metavar="FILE", help="one that --truth left")
+    parser.add_argument(
+        "--inception", type=Path, metavar="FILE.pth", help="FID's weights, to report FID and KID too"
+    )
+
+
 def _add_subject(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--seed", type=values.seed, metavar="N", help="(default: 0)")
-    source.add_argument("--latent", type=Path, metavar="FILE.npz", help="styles, as an array `ws`")
+    source.add_argument("--latent", type=Path, metavar="FILE.npz", help="arrays `ws`, and `z_bg`")
     parser.add_argument(
         "--truncation",
         type=float,
@@ -184,6 +246,13 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME=VALUE",
         help="a slider; -1 to 1 is its useful range",
+    )
+    _add_sliders(parser)
+
+
+def _add_sliders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sliders", type=Path, metavar="FILE.sliders", help="a set to use in place of the model's"
     )
 
 

@@ -9,27 +9,36 @@ from contextlib import contextmanager
 import rich.console
 import rich.progress
 
-from .. import model_file
+from .. import latent_file, model_file, slider_file
 from ..devices import pick_device
 from ..errors import InputError
 from ..fields import Field
+from ..models import Model
 from ..progress import Progress
 from ..scenes.scene import Scene
 
 _LOG_EVERY_S = 10
 
 
-def chosen_field(args: Namespace) -> Field:
-    model = model_file.load(args.model, pick_device(args.device))
+def chosen_model(args: Namespace, device: str) -> Model | Scene:
+    model = model_file.load(args.model, pick_device(device))
+    if args.sliders:
+        return slider_file.load(args.sliders, model_file.as_generator(model, args.model))
+    return model
+
+
+def chosen_field(model: Model | Scene, args: Namespace, with_background: bool) -> Field:
     if isinstance(model, Scene):
         if args.latent or args.set or args.seed:
             raise InputError(f"{args.model} is a scene, which has no seeds, latents or sliders.")
         return model
     if args.latent:
-        styles = model_file.load_latent(args.latent, model.generator)
+        styles, background = latent_file.load(args.latent, model.generator)
     else:
-        styles = model.sample(args.seed or 0, args.truncation)
-    return model.generator.field(model.edit(styles, dict(args.set)))
+        drawn = (args.seed or 0, args.truncation)
+        styles, background = model.sample(*drawn), model.background(*drawn)
+    styles = model.edit(styles, dict(args.set))
+    return model.generator.field(styles, background if with_background else None)
 
 
 @contextmanager

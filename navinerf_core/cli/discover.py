@@ -3,24 +3,29 @@
 from argparse import Namespace
 from dataclasses import replace
 
-import torch
-
-from .. import model_file
+from .. import model_file, slider_file
 from ..devices import pick_device
 from ..files import check_writable
-from ..navigation.discovery import discover, save_contact_sheets
+from ..navigation.discovery import discover
+from ..navigation.methods import Method
+from ..navigation.sheets import save_contact_sheets
 from ..progress import portion
+from ..runs import checkpoint_for
 from .common import progress_bar
 
 
 def run(args: Namespace) -> None:
+    method = Method(args.method, args.ablation)
     model = model_file.load_generator(args.model, pick_device(args.device))
     check_writable(args.out)
-    sheets = args.out.with_name(f"{args.out.stem}_sheets")
-    torch.manual_seed(args.seed)
+    checkpoint, sheets = checkpoint_for(args.out), args.out.with_name(f"{args.out.stem}_sheets")
+    if checkpoint.exists():
+        print(f"Resuming from {checkpoint}")
     with progress_bar() as progress:
-        sliders = discover(model.generator, args.count, args.minutes, portion(progress, 0, 0.85))
+        searching = portion(progress, 0, 0.85)
+        sliders = discover(model, method, args.count, args.minutes, args.seed, checkpoint, searching)
         model = replace(model, sliders=sliders)
-        model_file.save(model, args.out)
+        (slider_file if args.out.suffix == slider_file.SUFFIX else model_file).save(model, args.out)
+        checkpoint.unlink(missing_ok=True)
         save_contact_sheets(model, sheets, portion(progress, 0.85, 1))
     print(f"Wrote {len(sliders)} sliders to {args.out}, and their contact sheets to {sheets}")

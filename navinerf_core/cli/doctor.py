@@ -19,6 +19,7 @@ from ..cameras import framing
 from ..devices import device_name, pick_device
 from ..errors import InputError
 from ..fields import integrate
+from ..generators.compact.field import CompactField
 from ..rendering import camera_rays
 from .demo import view_of
 
@@ -37,6 +38,7 @@ def run(args: Namespace) -> None:
     model = model_file.load_generator("heads", device)
     print(f"model     heads, {len(model.sliders)} sliders")
     field = model.generator.field(model.sample(0))
+    assert isinstance(field, CompactField)
     camera = framing(field.bounds, size=(24, 24))
     rays, _ = camera_rays(field, camera, camera.pixel_centres())
     reference = integrate(field, rays).alpha.cpu().numpy()

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from .. import model_file
 from ..capture.shots import remarks
 from ..models import Model
 from ..scenes.scene import Scene
+from .common import chosen_model
 
 _Facts = tuple[dict[str, Any], list[tuple[str, str]]]
 """For JSON, and as labelled lines."""
 
 
 def run(args: Namespace) -> None:
-    model = model_file.load(args.model)
+    model = chosen_model(args, "cpu")
     facts, lines = _of_scene(model) if isinstance(model, Scene) else _of_generator(model)
     if args.json:
         print(json.dumps(facts | {"licence": model.licence}, indent=2))
@@ -35,6 +37,7 @@ def _of_generator(model: Model) -> _Facts:
         "bounds": generator.bounds.tolist(),
         "layers": generator.layer_count,
         "style_size": generator.style_size,
+        "viewing": asdict(generator.viewing),
         "settings": generator.settings(),
         "slider_set": model.slider_set,
         "sliders": [{"name": s.name, "low": s.low, "high": s.high} for s in model.sliders],

@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from .. import mesh_file
 from ..meshing import MeshSettings, extract
-from .common import chosen_field, progress_bar
+from .common import chosen_field, chosen_model, progress_bar
 
 
 def run(args: Namespace) -> None:
     crop = (tuple(args.crop[:3]), tuple(args.crop[3:])) if args.crop else None
     settings = MeshSettings(args.resolution, args.threshold, crop, args.min_island)
-    field = chosen_field(args)
+    field = chosen_field(chosen_model(args, args.device), args, with_background=False)
     mesh_file.check_path(args.out)
     with progress_bar() as progress:
         mesh = extract(field, settings, progress)

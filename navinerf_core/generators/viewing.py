@@ -19,11 +19,16 @@ class Viewing:
     lowest: float = -90.0
     highest: float = 90.0
 
+    @property
+    def sweep(self) -> float:
+        """How far a set of views turns either way."""
+        return 180 if self.reach >= 180 else _SWEEP * self.reach
+
     def turns(self, count: int) -> list[float]:
         """A turntable that starts at the front; or, if it cannot go round, a sweep."""
         if self.reach >= 180 or count == 1:
             return [360 * index / count for index in range(count)]
-        return (np.linspace(-_SWEEP, _SWEEP, count) * self.reach).tolist()
+        return np.linspace(-self.sweep, self.sweep, count).tolist()
 
     def caution(self, camera: Camera) -> str:
         """Empty if the camera stands within the range."""

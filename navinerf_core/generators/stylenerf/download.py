@@ -21,6 +21,7 @@ def fetch(name: str, progress: Progress) -> Path:
     class Counter(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": True})
+            self.update(0)
 
         def update(self, n: int = 1) -> None:
             if stop.is_set():

@@ -1,0 +1,105 @@
+"""The requests that concern generators and their sliders."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from addon.wire import messages
+from addon.wire.messages import Subject
+from navinerf_core import limits, model_file, slider_file
+from navinerf_core.errors import InputError
+from navinerf_core.fields import Field
+from navinerf_core.files import check_writable
+from navinerf_core.importing import import_checkpoint
+from navinerf_core.models import Model
+from navinerf_core.navigation.discovery import discover
+from navinerf_core.navigation.methods import Method
+from navinerf_core.progress import Progress
+from navinerf_core.runs import checkpoint_for
+
+from .checks import absolute, positive_minutes
+
+_PORTRAIT_PX = (1000, 1000)
+
+
+def field_of(model: Model, subject: Subject) -> Field:
+    truncation = limits.DEFAULT_TRUNCATION if subject.truncation is None else subject.truncation
+    styles = unedited = model.sample(subject.seed, truncation)
+    own = messages.Edit("", subject.sliders, subject.slider_set)
+    for edit in (own, *subject.edits):
+        sliders = _with_set(model, subject.model, edit.path, edit.slider_set)
+        styles = styles + sliders.offset(unedited, edit.sliders)
+    background = model.background(subject.seed, truncation) if subject.background else None
+    return model.generator.field(styles, background)
+
+
+def describe(model: Model, path: str) -> messages.Description:
+    """With the sliders of the set at `path`, if that is not empty."""
+    model = _with_set(model, "", path, None)
+    return messages.Description(
+        model.generator.kind,
+        model.generator.bounds.tolist(),
+        limits.DEFAULT_TRUNCATION,
+        [slider.name for slider in model.sliders],
+        model.slider_set,
+    )
+
+
+def describe_viewing(model: Model) -> messages.Viewed:
+    generator, viewing = model.generator, model.generator.viewing
+    return messages.Viewed(
+        generator.field(model.sample(0)).extent.tolist(),
+        generator.camera(0, _PORTRAIT_PX).fields(),
+        viewing.front,
+        viewing.sweep,
+        generator.background_size > 0,
+        model.licence.partition("\n")[0],
+    )
+
+
+def import_model(request: messages.Import, device: torch.device, progress: Progress) -> None:
+    source, out = request.source, absolute(request.path)
+    if source not in limits.STYLENERF_NAMES and absolute(source) == out:
+        raise InputError(f"The model cannot replace its checkpoint {out}.")
+    check_writable(out)
+    model_file.save(import_checkpoint(source, device, progress), out)
+
+
+def discover_set(model: Model, request: messages.Discover, progress: Progress) -> None:
+    out, minutes = _set_path(request.path), positive_minutes(request.minutes)
+    checkpoint = checkpoint_for(out)
+    sliders = discover(model, Method(request.method), request.count, minutes, 0, checkpoint, progress)
+    slider_file.save(replace(model, sliders=sliders), out)
+    checkpoint.unlink(missing_ok=True)
+
+
+def save_set(model: Model, request: messages.SaveSliders) -> None:
+    out, names = _set_path(request.path), [choice.name for choice in request.choices]
+    if not all(names) or not 0 < len(names) <= limits.MAX_SLIDERS:
+        raise InputError(f"A set needs 1 to {limits.MAX_SLIDERS} sliders, each with a name.")
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"Two sliders are named {twice!r}. Rename one, or leave it out.")
+    sliders = []
+    for choice in request.choices:
+        slider = _with_set(model, request.model, choice.path, choice.slider_set).slider(choice.key)
+        sliders.append(replace(slider.flipped() if choice.flipped else slider, name=choice.name))
+    slider_file.save(replace(model, sliders=tuple(sliders)), out)
+
+
+def _with_set(model: Model, name: str, path: str, identity: str | None) -> Model:
+    model = slider_file.load(absolute(path), model) if path else model
+    if identity not in (None, model.slider_set):
+        raise InputError(
+            f"The sliders of {path or name} are not the ones this object was set up with. "
+            "Restore that file, or press Reload Model."
+        )
+    return model
+
+
+def _set_path(path: str) -> Path:
+    out = absolute(path)
+    if out.suffix != slider_file.SUFFIX:
+        raise InputError(f"The name of a slider set must end in {slider_file.SUFFIX}: {out}")
+    check_writable(out)
+    return out
