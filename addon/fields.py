@@ -16,7 +16,17 @@ from . import paths, photo_cameras, sliders
 from .properties import FORMAT_VERSION
 from .tasks import Step, Task, UserError
 from .wire.client import Ticket
-from .wire.messages import Captured, Corner, Describe, DescribeCapture, DescribeSliders, DescribeViewing, Description, Subject, Viewed
+from .wire.messages import (
+    Captured,
+    Corner,
+    Describe,
+    DescribeCapture,
+    DescribeSliders,
+    DescribeViewing,
+    Description,
+    Subject,
+    Viewed,
+)
 
 BUNDLED_MODEL = "heads"
 

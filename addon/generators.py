@@ -56,7 +56,8 @@ def load_set(session_uid: int, path: Path) -> Task:
 
 
 def save_set(obj: Any, path: Path) -> Task:
-    for other in filter(fields.is_field, bpy.data.objects):
+    objects: Any = bpy.data.objects
+    for other in filter(fields.is_field, objects):
         if any(sliders.source_of(other, e.name)[0] == str(path) for e in other.navinerf.sets):
             raise UserError(f"{other.name} takes sliders from {path.name}. Choose another name.")
     request = SaveSliders(fields.model_of(obj), sliders.choices(obj), str(path))

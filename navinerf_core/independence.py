@@ -1,5 +1,7 @@
 """Independent component analysis, for marginals that are flat, bounded or lopsided."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -26,16 +28,23 @@ def entropy(components: Tensor, bins: int = 64, width: float = 0.12) -> Tensor:
 
 def independent_rotation(white: Tensor, steps: int = 600) -> Tensor:
     """[D, D]: the rotation of whitened samples [N, D] whose columns are least alike a Gaussian."""
-    size = white.shape[1]
+
+    def cost(rotation: Tensor, left: float) -> Tensor:
+        return entropy(white @ rotation, width=0.1 + 0.5 * left**2).sum()
+
+    return least_rotation(cost, white.shape[1], steps)
+
+
+def least_rotation(cost: Callable[[Tensor, float], Tensor], size: int, steps: int = 600) -> Tensor:
+    """[size, size]: by descent on `cost`, which is also told what share of the steps is left."""
     rotation = torch.eye(size)
     velocity = torch.zeros(size, size)
     for step in range(steps):
         left = 1 - step / steps
         turn = torch.zeros(size, size, requires_grad=True)
         with torch.enable_grad():
-            components = white @ rotation @ (torch.eye(size) + turn - turn.T)
-            cost = entropy(components, width=0.1 + 0.5 * left**2).sum()
-        velocity = 0.8 * velocity + torch.autograd.grad(cost, turn)[0]
+            total = cost(rotation @ (torch.eye(size) + turn - turn.T), left)
+        velocity = 0.8 * velocity + torch.autograd.grad(total, turn)[0]
         pace = 0.02 * left / (velocity.square().mean().sqrt() + 1e-12)
         rotation = rotation @ torch.linalg.matrix_exp(-pace * velocity)
     return rotation

@@ -16,7 +16,10 @@ def load(path: Path, generator: Generator) -> tuple[Tensor, Tensor]:
     try:
         with path.open("rb") as file:
             arrays = np.lib.npyio.NpzFile(file)
-            styles, background = arrays["ws"].astype(np.float32), np.zeros(generator.background_size)
+            styles, background = (
+                arrays["ws"].astype(np.float32),
+                np.zeros(generator.background_size),
+            )
             if generator.background_size:
                 background = arrays.get("z_bg", background)
             background = background.astype(np.float32)

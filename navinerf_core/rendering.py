@@ -138,9 +138,7 @@ def _trace(
         yield values.cpu().numpy()
 
 
-def _smooth_edges(
-    view: _View, window: Floats, corner: tuple[int, int], progress: Progress
-) -> None:
+def _smooth_edges(view: _View, window: Floats, corner: tuple[int, int], progress: Progress) -> None:
     edge = np.zeros(window.shape[:2], bool)
     cross = ndimage.generate_binary_structure(2, 1)
     for channel in range(4):

@@ -37,7 +37,7 @@ class Run:
         except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
             raise InputError(f"{self._path} is not a checkpoint. {advice}") from error
         if not isinstance(saved, dict) or saved.get("fingerprint") != self._fingerprint:
-            raise InputError(f"{self._path} is from a run on other data. {advice}")
+            raise InputError(f"{self._path} is from a run on other data or settings. {advice}")
         self.seconds = saved["seconds"]
         return dict(saved["trainer"])
 

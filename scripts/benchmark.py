@@ -23,6 +23,7 @@ from navinerf_core.cameras import Camera, framing
 from navinerf_core.cli.demo import view_of
 from navinerf_core.devices import cores_left_to_kernels, device_name, pick_device
 from navinerf_core.fields import integrate
+from navinerf_core.generators.compact.field import CompactField
 from navinerf_core.models import Model
 from navinerf_core.rendering import camera_rays
 
@@ -46,6 +47,7 @@ def scrub(client: Client, model: Model, camera: Camera, refined: bool, count: in
 @cores_left_to_kernels()
 def plain_frame(model: Model, camera: Camera) -> None:
     field = model.generator.field(model.sample(0))
+    assert isinstance(field, CompactField)
     for pixels in np.split(camera.pixel_centres(), 32):
         integrate(field, camera_rays(field, camera, pixels)[0]).colour.cpu()
 

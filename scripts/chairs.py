@@ -20,7 +20,8 @@ from navinerf_core.cameras import Camera, look_at
 from .family import folder_of, write_object
 
 Factors = dict[str, float]
-_Box = tuple[ArrayLike, ArrayLike, float, ArrayLike]  # centre, half size, lean, colour
+_Triple = tuple[float, float, float]
+_Box = tuple[_Triple, _Triple, float, ArrayLike]  # centre, half size, lean, colour
 
 SPREADS = {  # mean and standard deviation; lengths are in metres
     "width": (0.5, 0.06),

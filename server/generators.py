@@ -69,7 +69,9 @@ def import_model(request: messages.Import, device: torch.device, progress: Progr
 def discover_set(model: Model, request: messages.Discover, progress: Progress) -> None:
     out, minutes = _set_path(request.path), positive_minutes(request.minutes)
     checkpoint = checkpoint_for(out)
-    sliders = discover(model, Method(request.method), request.count, minutes, 0, checkpoint, progress)
+    sliders = discover(
+        model, Method(request.method), request.count, minutes, 0, checkpoint, progress
+    )
     slider_file.save(replace(model, sliders=sliders), out)
     checkpoint.unlink(missing_ok=True)
 

@@ -86,7 +86,9 @@ class _Record:
         self.state = more | {
             "_parameters": OrderedDict(module._parameters),
             "_buffers": OrderedDict(module._buffers),
-            "_modules": OrderedDict((name, _Record(child)) for name, child in module.named_children()),
+            "_modules": OrderedDict(
+                (name, _Record(child)) for name, child in module.named_children()
+            ),
         }
 
     def __reduce__(self):

@@ -277,4 +277,6 @@ class Failed:
     message: str
 
 
-Reply = Welcome | Description | Captured | Viewed | Working | Live | Done | Cautioned | Dropped | Failed
+Reply = (
+    Welcome | Description | Captured | Viewed | Working | Live | Done | Cautioned | Dropped | Failed
+)

@@ -225,7 +225,10 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     )
     factors.add_argument("--probe", type=Path, metavar="FILE", help="one that --truth left")
     parser.add_argument(
-        "--inception", type=Path, metavar="FILE.pth", help="FID's weights, to report FID and KID too"
+        "--inception",
+        type=Path,
+        metavar="FILE.pth",
+        help="FID's weights, to report FID and KID too",
     )
 
 

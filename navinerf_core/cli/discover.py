@@ -23,7 +23,9 @@ def run(args: Namespace) -> None:
         print(f"Resuming from {checkpoint}")
     with progress_bar() as progress:
         searching = portion(progress, 0, 0.85)
-        sliders = discover(model, method, args.count, args.minutes, args.seed, checkpoint, searching)
+        sliders = discover(
+            model, method, args.count, args.minutes, args.seed, checkpoint, searching
+        )
         model = replace(model, sliders=sliders)
         (slider_file if args.out.suffix == slider_file.SUFFIX else model_file).save(model, args.out)
         checkpoint.unlink(missing_ok=True)

@@ -74,12 +74,12 @@ class Contest:
         return hashlib.sha256(b"".join(w.numpy().tobytes() for w in weights)).hexdigest()[:16]
 
 
-def _kept(path: Path, key: list[object]) -> Scores | None:
+def _kept(path: Path, key: Sequence[object]) -> Scores | None:
     saved = json.loads(path.read_bytes()) if path.exists() else {}
     return saved["scores"] if saved.get("key") == key else None
 
 
-def _keep(path: Path, key: list[object], scores: Scores) -> Scores:
+def _keep(path: Path, key: Sequence[object], scores: Scores) -> Scores:
     with atomic(path) as draft:
         draft.write_text(json.dumps({"key": key, "scores": scores}, indent=1), encoding="utf-8")
     return scores

@@ -3,6 +3,7 @@
 It learns from ground-truth renders alone, so it shares nothing with the generator that it judges.
 """
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,9 @@ class Probe(nn.Module):
         self.sizes = [camera.width * camera.height for camera in self.cameras]
         self.register_buffer("depths", torch.ones(len(cameras), 2))
         self.register_buffer("explained", torch.zeros(len(factors)))
-        self.register_buffer("regions", torch.zeros(len(factors), sum(self.sizes), dtype=torch.bool))
+        self.register_buffer(
+            "regions", torch.zeros(len(factors), sum(self.sizes), dtype=torch.bool)
+        )
         self.towers = nn.ModuleList(_tower() for _ in cameras)
         cells = sum(-(-c.width // 16) * -(-c.height // 16) for c in self.cameras)
         self.head = nn.Sequential(
@@ -109,6 +112,6 @@ class Probe(nn.Module):
 
 def _tower() -> nn.Module:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(_WIDTHS, _WIDTHS[1:], strict=False):
+    for inputs, outputs in pairwise(_WIDTHS):
         layers += [nn.Conv2d(inputs, outputs, 3, 2, 1), nn.BatchNorm2d(outputs), nn.SiLU()]
     return nn.Sequential(*layers, nn.Conv2d(_WIDTHS[-1], _PASSED_ON, 1), nn.Flatten())

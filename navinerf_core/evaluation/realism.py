@@ -24,7 +24,12 @@ class Realism:
     """Edited and reference samples have other seeds. Each edit is one slider, either way."""
 
     def __init__(
-        self, model: Model, networks: Sequence[Features], samples: int, side_px: int, progress: Progress
+        self,
+        model: Model,
+        networks: Sequence[Features],
+        samples: int,
+        side_px: int,
+        progress: Progress,
     ) -> None:
         self._networks, self._size = networks, (side_px, side_px)
         self._seeds = range(samples, 2 * samples)

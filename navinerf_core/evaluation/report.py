@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -74,7 +75,11 @@ def save_distances(results: Results, networks: Sequence[Features], path: Path) -
         axes = figure.add_subplot(len(networks), 2, index + 1)
         for order, (method, runs) in enumerate(results.items()):
             values = np.array([[run[f"{name}@{shift:g}"] for shift in SHIFTS] for run in runs])
-            style = {"ls": "--" if ":" in method else "-", "color": f"C{order}", "capsize": 2}
+            style: dict[str, Any] = {
+                "ls": "--" if ":" in method else "-",
+                "color": f"C{order}",
+                "capsize": 2,
+            }
             axes.errorbar(SHIFTS, values.mean(0), values.std(0), label=method, **style)
         axes.set(title=f"{name}, edited against unedited", xlabel="Slider value", xticks=SHIFTS)
         axes.grid(alpha=0.3)

@@ -59,8 +59,8 @@ def mig(codes: Floats, factors: Floats) -> float:
 def frechet_distance(a: Floats, b: Floats) -> float:
     """Between the Gaussians that fit two sets of features [N, D]."""
     x, y = ((s - s.mean(0)).astype(np.float64) / np.sqrt(len(s) - 1) for s in (a, b))
-    x, y = (np.linalg.qr(s, "r") for s in (x, y))  # the same covariance from at most D rows
-    overlap = np.linalg.norm(x @ y.T, "nuc")
+    (_, x), (_, y) = np.linalg.qr(x), np.linalg.qr(y)  # the same covariances from at most D rows
+    overlap = np.linalg.svd(x @ y.T, compute_uv=False).sum()
     apart = np.square(a.mean(0) - b.mean(0)).sum()
     return float(apart + np.square(x).sum() + np.square(y).sum() - 2 * overlap)
 

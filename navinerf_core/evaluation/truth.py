@@ -1,4 +1,4 @@
-"""Trains a probe on ground-truth renders: objects with known factors, all through the same cameras."""
+"""Trains a probe on ground-truth renders: objects with known factors, seen by one camera set."""
 
 from pathlib import Path
 

@@ -1,123 +1,138 @@
-"""Trains the two branches and the decoder against a frozen generator."""
+"""The paper's method: trains the two branches and the decoder against a frozen generator.
+
+docs/method.md says how it reads the paper where that is unclear.
+"""
+
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, one_hot
 
-from ..generators.base import Generator
-from ..independence import entropy, independent_rotation, whitening
+from ..models import Slider
+from ..runs import State
 from .branches import InnerBranch, OuterBranch, ShiftDecoder
-from .probes import Probes, spread, telling_rays
+from .calibration import calibrate
+from .methods import Method
+from .observers import Observer, Sitting
+from .space import StyleSpace
 
-# The first three are the paper's. Alone they accept almost any orthogonal set of directions.
-WEIGHTS = {
-    "synergy": 1.0,
-    "reconstruction": 0.8,
-    "consistency": 0.6,
-    "independence": 10.0,
-    "locality": 2.0,
-    "refinement": 100.0,
-}
+WEIGHTS = {"synergy": 1.0, "reconstruction": 0.8, "consistency": 0.6}
+RATE = 5e-4
 
-_POPULATION = 20_000
-_SUBJECTS = 48
-_PIXELS = 768
-_CHECKED_PIXELS = 192
-_BATCH = 16
-_RATE = 5e-4
-_WARM_UP = 0.2  # share of the run in which only the decoder learns
+_BATCH = 32
+_AMOUNTS = (0.5, 2.0)  # either way, in standard deviations
+_AVERAGED = 512  # subjects, to turn a direction in z into one in W
+
+Losses = dict[str, Tensor]
+
+
+class Shifts(NamedTuple):
+    """Some subjects [B], each with a direction to take and how far."""
+
+    latents: Tensor
+    styles: Tensor
+    direction: Tensor
+    amount: Tensor
 
 
 class Navigator:
-    def __init__(self, generator: Generator) -> None:
-        self._generator = generator
-        device = generator.device
-        self._latents = torch.randn(_POPULATION, generator.style_size).to(device)
-        self.population = generator.map(self._latents)
-        centred = (self.population - self.population.mean(0)).cpu()
-        unmix = whitening(centred)
-        self._unmix = (unmix @ independent_rotation(centred @ unmix)).to(device)
-        self._components = centred.to(device) @ self._unmix
-        axes = self._unmix.inverse()
+    weights = WEIGHTS
 
-        rays = telling_rays(generator, self.population[:3], axes, _PIXELS)
-        self.probes = Probes.cast(generator, rays, self.population[:_SUBJECTS])
-        subjects = torch.arange(_SUBJECTS, device=device)
-        self._unedited = self.probes.picture(subjects, spread(generator, self.probes.styles))
+    def __init__(
+        self,
+        space: StyleSpace,
+        observer: Observer,
+        outer: OuterBranch,
+        inner: nn.Module | None,
+        synergy: bool = True,
+    ) -> None:
+        self.space, self.outer, self.inner = space, outer, inner
+        self._observer, self._synergy, self._count = observer, synergy, len(outer.matrix)
+        self.decoder = ShiftDecoder(observer.values, self._count)
+        self._parts = nn.ModuleList([self.decoder, outer, *filter(None, [inner])])
+        self._parts.to(space.generator.device)
+        self.optimiser = torch.optim.Adam(self._parts.parameters(), RATE)
+        self._steps = 0
+        self._seated: tuple[Tensor, Tensor, Sitting] | None = None
 
-        # Each outer direction starts as the move in z that best explains its component.
-        self.outer = OuterBranch(self._components.T @ self._latents)
-        self.inner = InnerBranch(axes, generator.layer_count).to(device)
-        self.decoder = ShiftDecoder(len(rays.start), len(axes)).to(device)
-        branches = [*self.outer.parameters(), *self.inner.parameters()]
-        self._optimiser = torch.optim.Adam([*self.decoder.parameters(), *branches])
+    @classmethod
+    def of(cls, method: Method, space: StyleSpace, observer: Observer, count: int) -> "Navigator":
+        """From a random start: the paper, one of its ablations, or its outer branch alone."""
+        generator, ablation, inner = space.generator, method.ablation, None
+        outer = OuterBranch(torch.randn(count, generator.latent_size))
+        if method.name != "outer-only":
+            layers, size = generator.layer_count, generator.style_size
+            first = 0 if ablation == "all-layers" else layers // 2
+            inner = InnerBranch(count, layers, size, first, shared=ablation == "w-space")
+        return cls(space, observer, outer, inner, synergy=ablation != "no-synergy")
 
-    def readers(self) -> Tensor:
-        """[K, style_size]: each reads how far a style lies along one direction, and no other."""
-        return (self._unmix @ self.inner.unit_mix().inverse()).T
+    def step(self, done: float) -> str:
+        """Takes as many subjects as the observer does at once, and learns when a batch is full."""
+        at_once = min(self._observer.batch, _BATCH)
+        if self._seated is None or self._steps % self._observer.lasts == 0:
+            latents, styles = self.space.draw(at_once)
+            self._seated = latents, styles, self._observer.seat(self.space.spread(styles))
+        latents, styles, sitting = self._seated
+        amount = torch.empty(at_once).uniform_(*_AMOUNTS) * torch.randn(at_once).sign()
+        chosen = torch.randint(self._count, (at_once,)), amount
+        device = self.space.generator.device
+        losses = self.losses(
+            sitting, Shifts(latents, styles, *(part.to(device) for part in chosen))
+        )
+        total = torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum()
+        (total * at_once / _BATCH).backward()
+        self._steps += 1
+        if self._steps % (_BATCH // at_once) == 0:
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        return f"Navigating, reconstruction loss {losses['reconstruction'].item():.2f}"
 
-    def step(self, done: float) -> dict[str, float]:
-        """One update, `done` of the way through the run. Returns the unweighted losses."""
-        steering = done >= _WARM_UP
-        self.outer.requires_grad_(steering)
-        self.inner.requires_grad_(steering)
-        for group in self._optimiser.param_groups:
-            group["lr"] = _RATE * min(1.0, 2 * (1 - done))
-        losses = self.losses()
-        self._optimiser.zero_grad()
-        torch.stack([WEIGHTS[name] * loss for name, loss in losses.items()]).sum().backward()
-        self._optimiser.step()
-        return {name: loss.item() for name, loss in losses.items()}
+    def losses(self, sitting: Sitting, shifts: Shifts) -> Losses:
+        space, (latents, styles, index, amount) = self.space, shifts
+        subjects, before = torch.arange(len(index)), sitting.unedited
+        moved = space.generator.map(self.outer(latents, index, amount))
+        logits, guess = self.decoder(before, sitting.picture(subjects, space.spread(moved)))
+        losses = {"reconstruction": _reconstruction(logits, guess, shifts)}
+        if self.inner is None:
+            return losses
 
-    def losses(self) -> dict[str, Tensor]:
-        generator, device = self._generator, self._generator.device
-        count = len(self.inner.mix)
-        subjects = torch.randint(_SUBJECTS, (_BATCH,), device=device)
-        index = torch.randperm(count * _BATCH, device=device)[:_BATCH] % count
-        amount = (0.4 + torch.rand(_BATCH, device=device)) * torch.randn(
-            _BATCH, device=device
-        ).sign()
-
-        styles = self.probes.styles[subjects]
-        outer = generator.map(self.outer(self._latents[subjects], index, amount))
-        # The inner branch goes as far along its direction as the outer shift did, which keeps it
-        # among the styles that the generator knows.
-        travel = ((outer - styles) * self.readers()[index]).sum(1).detach()
-        inner = spread(generator, styles) + travel[:, None, None] * self.inner.directions()[index]
-
-        before = self._unedited[subjects]
-        by_outer = self.probes.picture(subjects, spread(generator, outer))
-        by_inner = self.probes.picture(subjects, inner)
-        outer_logits, outer_amount = self.decoder(before, by_outer)
-        inner_logits, inner_amount = self.decoder(before, by_inner)
-        outer_choice = outer_logits.softmax(1)
-        truth = torch.cat([one_hot(index, count), amount[:, None]], 1)
-        guess = torch.cat([outer_choice, outer_amount[:, None]], 1)
-
-        pixels = torch.randperm(before.shape[1], device=device)[:_CHECKED_PIXELS]
-        rendered, shared = self.probes.volume_rendered(int(subjects[0]), inner[0].detach(), pixels)
-        return {
+        travel = self.travel(shifts, moved)
+        edited = space.spread(styles) + travel[:, None, None] * (self.inner() @ space.axes)[index]
+        after, losses["consistency"] = sitting.checked_picture(subjects, edited)
+        inner_logits, inner_guess = self.decoder(before, after)
+        if self._synergy:
             # The outer guess is the target. If it could follow too, both would name one direction.
-            "synergy": cross_entropy(inner_logits, outer_choice.detach())
-            + mse_loss(inner_amount, outer_amount.detach()),
-            "reconstruction": mse_loss(guess, truth, reduction="sum") / _BATCH,
-            "consistency": mse_loss(by_inner[0, pixels] * shared[:, None], rendered),
-            "independence": self._dependence(),
-            "locality": _spread_of_change(by_inner - before, travel),
-            "refinement": self.inner.refinement.square().sum() / count,
-        }
+            choice = cross_entropy(inner_logits, logits.softmax(1).detach())
+            losses["synergy"] = choice + mse_loss(inner_guess, guess.detach())
+        else:
+            losses["reconstruction"] += _reconstruction(inner_logits, inner_guess, shifts)
+        return losses | self.further_losses(after - before, travel)
 
-    def _dependence(self) -> Tensor:
-        """The mutual information of the slider readings, per slider and up to a constant."""
-        mix = self.inner.unit_mix()
-        readings = self._components[:4096] @ mix.inverse()
-        deviation = readings.std(0)
-        entropies = entropy(readings / deviation) + deviation.log()
-        return (entropies.sum() + mix.slogdet().logabsdet) / len(mix)
+    def travel(self, shifts: Shifts, moved: Tensor) -> Tensor:
+        """How far the inner branch goes, where the outer one has gone to the styles `moved`."""
+        return shifts.amount
+
+    def further_losses(self, change: Tensor, travel: Tensor) -> Losses:
+        return {}
+
+    @torch.no_grad()
+    def sliders(self) -> list[Slider]:
+        space = self.space
+        if self.inner is not None:
+            return calibrate(space, self.inner())
+        latents, steps = space.latents[:_AVERAGED], nn.functional.normalize(self.outer.matrix)
+        moves = [space.generator.map(latents + s) - space.generator.map(latents - s) for s in steps]
+        return calibrate(space, space.spread(torch.stack(moves).mean(1) @ space.whitening))
+
+    def state(self) -> State:
+        return {"parts": self._parts.state_dict(), "optimiser": self.optimiser.state_dict()}
+
+    def restore(self, state: State) -> None:
+        self._parts.load_state_dict(state["parts"])
+        self.optimiser.load_state_dict(state["optimiser"])
 
 
-def _spread_of_change(change: Tensor, travel: Tensor) -> Tensor:
-    """Near 0 for edits [B, P, 4] that touch few values; 1 for those that touch all alike."""
-    sizes = (change.square() + 1e-8).sqrt().flatten(1)
-    weights = travel.abs().clamp(max=0.5)
-    return (sizes.mean(1) / sizes.square().mean(1).sqrt() * weights).sum() / (weights.sum() + 1e-9)
+def _reconstruction(logits: Tensor, guess: Tensor, shifts: Shifts) -> Tensor:
+    misses = (logits.softmax(1) - one_hot(shifts.direction, logits.shape[1])).square().sum(1)
+    return misses.mean() + mse_loss(guess, shifts.amount)

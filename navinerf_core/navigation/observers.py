@@ -20,6 +20,7 @@ class Sitting(Protocol):
 class Observer(Protocol):
     values: int  # pixels times channels
     batch: int  # pictures that are worth making at once
+    lasts: int  # how many edits a subject takes before a new one is worth seating
 
     def seat(self, styles: Tensor) -> Sitting:
         """For styles [S, layers, style_size]."""

@@ -14,7 +14,7 @@ _CHECKED_PIXELS = 256
 
 
 class Snapshots:
-    values = 3 * _SIDE_PX**2
+    values, lasts = 3 * _SIDE_PX**2, 2
 
     def __init__(self, generator: StyleNerfGenerator) -> None:
         self._generator = generator

@@ -16,17 +16,18 @@ from .space import StyleSpace
 
 _ANGLES = ((0, 5), (-45, -25), (45, 30), (-115, 30), (115, -25), (180, 5))
 _SIDE_PX = 96
+_RAYS = 1024
 _DEPTH_WEIGHT = 8.0  # a move of an eighth of the model's radius counts as much as black to white
 _CHECKED_PIXELS = 192
 _AXES = 32  # the most that rays are picked for
 
 
 class Soundings:
-    batch = 16
+    batch, lasts = 32, 16
 
     @torch.no_grad()
-    def __init__(self, generator: CompactGenerator, space: StyleSpace, count: int) -> None:
-        self._generator, self._rays = generator, _telling_rays(generator, space, count)
+    def __init__(self, generator: CompactGenerator, space: StyleSpace) -> None:
+        self._generator, self._rays = generator, _telling_rays(generator, space)
         self.values = 4 * len(self._rays.start)
 
     def seat(self, styles: Tensor) -> "_Sitting":
@@ -82,7 +83,7 @@ class _Sitting:
         return torch.cat([colour, depth], -1) * hit[..., None]
 
 
-def _telling_rays(generator: CompactGenerator, space: StyleSpace, count: int) -> Rays:
+def _telling_rays(generator: CompactGenerator, space: StyleSpace) -> Rays:
     """Picked by their leverage, so that every way in which subjects vary has a fair share.
 
     An even spread would give a trait such as eye colour no pixel at all.
@@ -98,11 +99,14 @@ def _telling_rays(generator: CompactGenerator, space: StyleSpace, count: int) ->
     for styles in space.spread(space.styles[:3, None]):
         met = generator.field(styles[0]).trace(Rays(*(p[:, None] for p in rays))).alpha[:, 0] > 0.5
         if not met.any():
-            raise InputError("The model shows no clear surface to find sliders on. Train it longer.")
+            raise InputError(
+                "The model shows no clear surface to find sliders on. Train it longer."
+            )
         sitting = _Sitting(generator, Rays(*(part[met] for part in rays)), styles)
         moved = torch.cat([sitting.picture(only, styles + 0.3 * a) for a in space.axes[:_AXES]])
         effects = torch.linalg.qr((moved - sitting.unedited).flatten(1).T.cpu()).Q.to(met.device)
         leverage = effects.square().sum(1).view(-1, 4).sum(1)
         shares[met] += leverage + 0.3 * leverage.mean()
-    chosen = torch.multinomial(shares.cpu(), min(count, int((shares > 0).sum())))
+    count = min(_RAYS, int((shares > 0).sum()))
+    chosen = torch.multinomial(shares.cpu(), count, generator=space.random)
     return Rays(*(part[chosen] for part in rays))

@@ -10,12 +10,16 @@ _POPULATION = 20_000
 
 
 class StyleSpace:
-    """A *whitened* vector has a number for each principal axis, in its standard deviations."""
+    """A *whitened* vector has a number for each principal axis, in its standard deviations.
+
+    It follows from the seed alone, so a resumed run has the same one.
+    """
 
     @torch.no_grad()
-    def __init__(self, generator: Generator) -> None:
-        self.generator = generator
-        self.latents = torch.randn(_POPULATION, generator.latent_size).to(generator.device)
+    def __init__(self, generator: Generator, seed: int) -> None:
+        self.generator, self.random = generator, torch.Generator().manual_seed(seed)
+        latents = torch.randn(_POPULATION, generator.latent_size, generator=self.random)
+        self.latents = latents.to(generator.device)
         self.styles = generator.map(self.latents)
         centred = self.styles - self.styles.mean(0)
         self.whitening = whitening(centred.cpu()).flip(1).to(generator.device)  # widest axis first

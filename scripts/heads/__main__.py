@@ -3,7 +3,7 @@
     python -m scripts.heads ICT-FaceKit --work DIR
 
 Each step leaves its result in DIR and is skipped when that is there, so a run can be resumed. The
-result is DIR/heads.navinerf.
+results are DIR/heads.navinerf and the probe that judges it, DIR/heads.probe.
 """
 
 import argparse
@@ -12,14 +12,16 @@ from pathlib import Path
 
 from navinerf_core import model_file
 from navinerf_core.cli import main as navinerf
+from navinerf_core.cli.common import progress_bar
+from navinerf_core.devices import pick_device
+from navinerf_core.evaluation.factors import match
+from navinerf_core.evaluation.probe import Probe
+from navinerf_core.evaluation.truth import train_probe
 from navinerf_core.generators.compact.generator import CompactGenerator
 from navinerf_core.models import Model
 
-from .dataset import write_training_set
-from .factors import RANGES
+from .dataset import write_training_set, write_truth
 from .fidelity import held_out_psnr
-from .probe import Probe, trained_probe
-from .purity import match
 
 # factor: (slider name, whether the slider rises with the factor), in the panel's order. The names
 # are model-labelled; those of the four scan modes come from looking at the contact sheets.
@@ -57,7 +59,7 @@ def named(model: Model, probe: Probe) -> Model:
 
 def report(model: Model, probe: Probe, source: Path) -> None:
     matches = match(model, probe, range(24))
-    explained = dict(zip(RANGES, probe.explained.tolist(), strict=True))
+    explained = dict(zip(probe.factors, probe.explained.tolist(), strict=True))
     print("| Slider | Purity | Change | Probe R² |\n|---|---|---|---|")
     for found in matches:
         name, fit = found.slider.name, explained[found.factor]
@@ -88,19 +90,19 @@ def main() -> None:
             raise SystemExit(1)
         return out
 
+    bundled = model_file.BUNDLED["heads"]
+    probe = bundled.with_suffix(".probe") if args.measure else work / "heads.probe"
+    if not probe.exists():
+        write_truth(args.source, work / "truth")
+        with progress_bar() as progress:
+            train_probe(work / "truth", pick_device("auto"), progress).save(probe)
     if not args.measure and not result.exists():
         write_training_set(args.source, work / "views")
-        licence = model_file.BUNDLED["heads"].with_suffix(".LICENSE")
-        options = ("--minutes", args.minutes, "--licence", licence)
+        options = ("--minutes", args.minutes, "--licence", bundled.with_suffix(".LICENSE"))
         trained = step(work / "trained.navinerf", "train-generator", work / "views", *options)
         discovered = step(work / "discovered.navinerf", "discover", trained)
-        probe = trained_probe(args.source, work / "probe.pt")
-        model_file.save(named(model_file.load_generator(discovered), probe), result)
-    report(
-        model_file.load_generator(result),
-        trained_probe(args.source, work / "probe.pt"),
-        args.source,
-    )
+        model_file.save(named(model_file.load_generator(discovered), Probe.load(probe)), result)
+    report(model_file.load_generator(result), Probe.load(probe), args.source)
 
 
 if __name__ == "__main__":

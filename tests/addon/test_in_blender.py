@@ -10,10 +10,11 @@ from scripts.run import BLENDERS, ROOT
 
 @pytest.mark.parametrize("release", BLENDERS)
 def test_the_extension(
-    release, bpy_python, extension_zip, server, ball_photos, ball_scene, tmp_path
+    release, bpy_python, extension_zip, server, ball_photos, ball_scene, ball_checkpoint, tmp_path
 ):
     settings = {"NAVINERF_ZIP": str(extension_zip), "BLENDER_USER_RESOURCES": str(tmp_path)}
     settings |= {"BALL_PHOTOS": str(ball_photos), "BALL_SCENE": str(ball_scene)}
+    settings["BALL_CHECKPOINT"] = str(ball_checkpoint)
     subprocess.run(
         [bpy_python(release), "-m", "pytest", "-q", f"--basetemp={tmp_path / 'tests'}"],
         cwd=ROOT / "tests" / "in_blender",

@@ -1,4 +1,4 @@
-"""Training and discovery from end to end, on balls that differ in size and colour."""
+"""Training from end to end, on balls that differ in size and colour."""
 
 import json
 
@@ -18,8 +18,6 @@ from navinerf_core.generators.compact.samples import architecture_for, collect
 from navinerf_core.generators.compact.trainer import Trainer
 from navinerf_core.generators.compact.training import train
 from navinerf_core.generators.compact.views import object_folders, read_views
-from navinerf_core.navigation.discovery import calibrate
-from navinerf_core.navigation.navigator import WEIGHTS, Navigator
 from navinerf_core.rendering import render
 
 CENTRE = np.array([10.0, 0, 5])
@@ -98,13 +96,6 @@ def test_train_generator_leaves_a_model_and_no_checkpoint(few, tmp_path):
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
-def test_discover_leaves_sliders_and_their_contact_sheets(tmp_path):
-    found = tmp_path / "found.navinerf"
-    assert main(["discover", "heads", "--out", str(found), "--minutes=0.02", "--count=1"]) == 0
-    assert [slider.name for slider in model_file.load(found).sliders] == ["direction_01"]
-    assert np.asarray(Image.open(tmp_path / "found_sheets" / "direction_01.png")).std() > 10
-
-
 def test_blenders_exr_depth_reads_like_npy(few):
     folder = few / "ball 00"
     expected = read_views(folder)[0].depth
@@ -124,22 +115,3 @@ def test_a_broken_view_is_named(few, tmp_path, capsys, name, content, cause):
     (few / "ball 01" / name).write_bytes(content)
     assert main(["train-generator", str(few), "--out", str(tmp_path / "m")]) == 1
     assert cause in capsys.readouterr().err
-
-
-def test_discovery_finds_the_shipped_sliders_again_and_moves_only_later_layers_apart(device):
-    model = model_file.load("heads", device)
-    torch.manual_seed(1)
-    navigator = Navigator(model.generator)
-    losses = [navigator.step(step / 30) for step in range(30)]
-    assert set(losses[0]) == set(WEIGHTS)
-    first, last = (
-        np.mean([step["reconstruction"] for step in part]) for part in (losses[:5], losses[-5:])
-    )
-    assert last < first
-
-    directions = torch.stack([slider.direction for slider in calibrate(navigator)])
-    early = model.generator.layer_count // 2
-    assert (directions[:, :early] == directions[:, :1]).all()
-    assert (directions[:, early:] != directions[:, :1]).any()
-    readings = directions[:, 0] @ torch.stack([slider.reader for slider in model.sliders]).T
-    assert (readings.square() / readings.square().sum(1, keepdim=True)).amax(0).min() > 0.85

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,14 +8,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from navinerf_core import model_file
+from navinerf_core import latent_file, model_file, slider_file
 from navinerf_core.errors import InputError
+from navinerf_core.models import Model
+from tests.checkpoints import small_generator
 
 HEADS = model_file.BUNDLED["heads"]
 
 
 def test_the_bundled_model_is_small_and_carries_its_notice(heads):
-    assert HEADS.stat().st_size <= 10_000_000
+    assert sum(path.stat().st_size for path in HEADS.parent.iterdir()) <= 10_000_000
     assert heads.licence == HEADS.with_suffix(".LICENSE").read_text(encoding="utf-8")
     assert len(heads.sliders) >= 10
 
@@ -93,10 +96,25 @@ def test_latent_files_may_be_batched_or_hold_one_style(heads, tmp_path):
     styles, path = heads.sample(5), tmp_path / "latent.npz"
     for ws in (styles, styles[None], styles[0]):
         np.savez(path, ws=ws.double().numpy())
-        assert torch.equal(model_file.load_latent(path, heads.generator), styles)
+        assert torch.equal(latent_file.load(path, heads.generator)[0], styles)
     np.savez(path, ws=np.zeros((17, 512)))
     with pytest.raises(InputError, match="needs"):
-        model_file.load_latent(path, heads.generator)
+        latent_file.load(path, heads.generator)
     np.savez(path, ws=np.array([print], dtype=object))
     with pytest.raises(InputError, match="array of numbers"):
-        model_file.load_latent(path, heads.generator)
+        latent_file.load(path, heads.generator)
+
+
+def test_a_slider_set_is_small_and_fits_its_own_generator_only(heads, tmp_path):
+    path, chosen = tmp_path / "two é.sliders", (heads.sliders[3].flipped(), heads.sliders[0])
+    slider_file.save(replace(heads, sliders=chosen), path)
+    loaded, styles = slider_file.load(path, heads), heads.sample(2)
+    assert path.stat().st_size < 3000
+    assert [slider.name for slider in loaded.sliders] == ["blink", "smile"]
+    assert torch.equal(loaded.edit(styles, {"blink": -0.5}), heads.edit(styles, {"blink": 0.5}))
+    with pytest.raises(InputError, match="another model"):
+        slider_file.load(path, Model(small_generator()))
+    with pytest.raises(InputError, match="not a slider set"):
+        slider_file.load(HEADS, heads)
+    with pytest.raises(InputError, match="slider set"):
+        model_file.load(path)

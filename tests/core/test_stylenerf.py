@@ -142,7 +142,9 @@ def test_at_full_size_it_has_the_authors_shapes_and_survives_a_file(
     assert generator.layer_count == listed["num_ws"]
     model_file.save(Model(generator), tmp_path / "m")
     loaded = model_file.load(tmp_path / "m")
-    torch.testing.assert_close(loaded.generator.state_dict(), generator.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        loaded.generator.state_dict(), generator.state_dict(), rtol=0, atol=0
+    )
     field = loaded.generator.field(loaded.sample(0), loaded.background(0))
     picture = render(field, generator.camera(0, (256, 256)), antialias=False)
     assert (picture.rgba[..., 3] == 1).all() and picture.rgba[..., :3].std() > 0.01

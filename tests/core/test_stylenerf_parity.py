@@ -1,4 +1,4 @@
-"""Against checkpoints that StyleNeRF's own code wrote, and the values that it computed from them."""
+"""Against checkpoints that StyleNeRF's own code wrote, and what it computed from them."""
 
 import hashlib
 import json

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from navinerf_core import model_file
+from navinerf_core.evaluation.probe import Probe
 from navinerf_core.generators.compact.views import read_views
 from scripts.heads import dataset
 from scripts.heads.factors import RANGES
 from scripts.heads.fidelity import held_out_psnr
 from scripts.heads.photograph import photograph
-from scripts.heads.probe import look
-from scripts.heads.sculpt import Sculptor
 
 
 @pytest.fixture(scope="module")
@@ -21,17 +22,14 @@ def facekit(need):
     return Path(need(os.environ.get("NAVINERF_FACEKIT"), reason))
 
 
-def test_every_factor_shows_in_pictures(facekit):
-    sculptor = Sculptor(facekit)
-    middle = {name: (low + high) / 2 for name, (low, high, _) in RANGES.items()} | {"blink": 0}
-
-    def seen(**factors):
-        head = sculptor.sculpt(middle | factors)
-        return look(lambda camera: photograph(head, camera)).float()
-
-    base = seen()
-    for name, (low, _, _) in RANGES.items():
-        assert ((seen(**{name: low}) - base).abs() > 0.05).sum() > 50, name
+def test_the_bundled_probe_reads_every_factor_of_unseen_heads(facekit):
+    probe = Probe.load(model_file.BUNDLED["heads"].with_suffix(".probe"))
+    heads = [dataset.random_head(facekit, dataset.HELD_OUT, index)[0] for index in range(12)]
+    views = [[photograph(head, camera) for camera in probe.cameras] for head in heads]
+    looks = [probe.joined([(rgba[..., :3], depth) for rgba, depth in each]) for each in views]
+    assert probe.factors == list(RANGES)
+    for name, read in zip(RANGES, probe(torch.stack(looks)).T, strict=True):
+        assert np.corrcoef(read, [head.factors[name] for head in heads])[0, 1] > 0.9, name
 
 
 def test_a_written_head_holds_views_and_no_factors(facekit, tmp_path):

@@ -23,8 +23,11 @@ from addon.wire.messages import (
     Cancel,
     Describe,
     DescribeCapture,
+    DescribeSliders,
+    Discover,
     Done,
     Dropped,
+    Edit,
     ExtractMesh,
     Hello,
     Layer,
@@ -234,3 +237,26 @@ def test_a_scene_is_drawn_while_it_trains_and_kept_when_cancelled(client, ball_p
         client.call(TrainScene(str(tmp_path), path))
     with pytest.raises(ServerError, match="not made from photos"):
         client.call(DescribeCapture("heads"))
+
+
+def test_a_cancelled_discovery_goes_on_and_its_set_edits_previews(client, ball_model, tmp_path):
+    model, path = str(ball_model), tmp_path / "found.sliders"
+    ticket = client.send(Discover(model, str(path), minutes=10, count=2))
+    until_running(client, ticket)
+    client.send(Cancel(ticket.id))
+    assert client.wait(ticket).reply == Dropped()
+    assert [file.name for file in tmp_path.iterdir()] == ["found.sliders.checkpoint"]
+    client.call(Discover(model, str(path), minutes=1e-6, count=2))  # that time is spent already
+    assert list(tmp_path.iterdir()) == [path]
+
+    found = client.call(DescribeSliders(model, str(path))).reply
+    assert found.sliders == ["direction_01", "direction_02"]
+    edit = Edit(str(path), {"direction_01": 1}, found.slider_set)
+    view = view_of(model_file.load(ball_model).generator.camera(0, (32, 32)))
+    plain, edited = (
+        client.call(Preview("a", Subject(model, edits=edits), view)).arrays["rgba"]
+        for edits in ([], [edit])
+    )
+    assert (plain != edited).any()
+    with pytest.raises(ServerError, match="Reload Model"):
+        client.call(Preview("a", Subject(model, edits=[replace(edit, slider_set="0")]), view))

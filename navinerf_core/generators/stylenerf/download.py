@@ -1,4 +1,4 @@
-"""Fetches one of the StyleNeRF authors' checkpoints from Hugging Face, into that library's cache."""
+"""Fetches one of the StyleNeRF authors' checkpoints from Hugging Face, into its usual cache."""
 
 import threading
 from concurrent.futures import Future, wait
@@ -31,7 +31,9 @@ def fetch(name: str, progress: Progress) -> Path:
 
     def work() -> None:
         try:
-            result.set_result(hf_hub_download(STYLENERF_REPOSITORY, f"{name}.pkl", tqdm_class=Counter))
+            result.set_result(
+                hf_hub_download(STYLENERF_REPOSITORY, f"{name}.pkl", tqdm_class=Counter)
+            )
         except Exception as error:
             result.set_exception(error)
 

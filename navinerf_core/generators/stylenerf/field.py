@@ -59,7 +59,7 @@ class StyleNerfField:
         steps, matte = self.synthesis.ray_steps(), (samples.transmittance, samples.depth)
         if fine or self.always_fine:
             steps = pixel_centres(max(_MATTE_SIDE, len(steps)), self.device)
-            parts = []
+            parts: list[tuple[Tensor, Tensor]] = []
             for rows in grid(steps).split(_MATTE_ROWS_AT_ONCE):
                 progress(len(parts) * _MATTE_ROWS_AT_ONCE / len(steps), "Rendering")
                 samples = self.synthesis.sample(styles, *frames.rays(settings, rows))
@@ -77,7 +77,10 @@ class StyleNerfField:
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         """The density is arbitrary wherever no training camera looked, so what is seen is fused."""
         settings, viewing = self.synthesis.settings, self.viewing
-        middle, rise = (viewing.highest + viewing.lowest) / 2, (viewing.highest - viewing.lowest) / 2
+        middle, rise = (
+            (viewing.highest + viewing.lowest) / 2,
+            (viewing.highest - viewing.lowest) / 2,
+        )
         size = (settings.img_resolution,) * 2
         angles = [(0.0, middle)] + [
             (turn, middle + rise * (index % 2 - 0.5))

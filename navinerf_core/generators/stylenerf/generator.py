@@ -72,8 +72,11 @@ class StyleNerfGenerator(nn.Module):
     def random_backs(self, count: int) -> Tensor:
         """[count, 3]: directions to cameras, drawn as in training."""
         settings = self.synthesis.settings
-        shares = torch.randn(count, 2) / 2 + 0.5 if settings.gaussian_camera else torch.rand(count, 2)
-        yaw, polar = torch.lerp(*torch.tensor([settings.range_u, settings.range_v]).T, shares).T
+        shares = (
+            torch.randn(count, 2) / 2 + 0.5 if settings.gaussian_camera else torch.rand(count, 2)
+        )
+        low, high = torch.tensor([settings.range_u, settings.range_v]).T
+        yaw, polar = low.lerp(high, shares).T
         backs = torch.stack([polar.sin() * yaw.cos(), polar.sin() * yaw.sin(), polar.cos()], 1)
         return backs.to(self.device)
 

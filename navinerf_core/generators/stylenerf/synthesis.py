@@ -96,7 +96,9 @@ class Synthesis(nn.Module):
     def upsample(self, values: Tensor, styles: Tensor) -> Tensor:
         picture, features = values[..., :3], values[..., 3:]
         for index, side in enumerate(self.settings.blocks):
-            first = self.settings.field_styles + 2 * index  # the last of a block is the next's first
+            first = (
+                self.settings.field_styles + 2 * index
+            )  # the last of a block is the next's first
             block = self.get_submodule(f"b{side}")
             features, picture = block(features, picture, styles[:, first : first + 3])
         return picture
