@@ -42,6 +42,8 @@ def _draw_browser(context: Any, layout: Any, obj: Any) -> None:
     )
     if not listed:
         return
+    if not settings.viewing:
+        layout.operator("navinerf.reload_model", text="Reload for Thumbnails", icon="FILE_REFRESH")
     pages = math.ceil(len(listed) / _PAGE)
     row = layout.row(align=True)
     row.prop(settings, "page", text=f"Page, of {pages}")

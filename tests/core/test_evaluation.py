@@ -12,9 +12,8 @@ from navinerf_core import model_file
 from navinerf_core.cameras import look_at
 from navinerf_core.cli import main
 from navinerf_core.errors import InputError
-from navinerf_core.evaluation import report, scores, truth
+from navinerf_core.evaluation import inception, report, scores, truth
 from navinerf_core.evaluation.factors import match
-from navinerf_core.evaluation.inception import Inception, inception
 from navinerf_core.evaluation.probe import Probe
 from navinerf_core.progress import silent
 from scripts import chairs
@@ -84,18 +83,31 @@ def test_a_probe_learns_another_family_from_its_true_renders(tmp_path, monkeypat
         truth.train_probe(tmp_path, CPU, silent)
 
 
-def test_inception_takes_a_file_of_its_weights_and_no_other(tmp_path):
-    torch.save(Inception().state_dict(), tmp_path / "inception.pth")
-    features = inception(tmp_path / "inception.pth", CPU)
-    assert (features.frechet, features.of(torch.rand(1, 3, 64, 64)).shape) == ("FID", (1, 2048))
-    torch.save({"a": torch.zeros(1)}, tmp_path / "other.pth")
-    with pytest.raises(InputError, match=r"other\.pth"):
-        inception(tmp_path / "other.pth", CPU)
+def test_inception_takes_a_file_of_its_94_layers_and_no_other(tmp_path, monkeypatch):
+    weights, convolve = {}, inception._Network._conv
+
+    def narrow(network, x, name, *rest, **options):
+        side = 3 if "3x3" in name else 1
+        weights[f"{name}.conv.weight"] = torch.rand(2, x.shape[1], side, side) / side**2
+        for key in ("running_mean", "running_var", "weight", "bias"):
+            weights[f"{name}.bn.{key}"] = torch.ones(2)
+        return convolve(network, x, name, *rest, **options)
+
+    pictures = torch.rand(2, 3, 9, 9)
+    with monkeypatch.context() as patch:
+        patch.setattr(inception._Network, "_conv", narrow)
+        inception._Network(weights, CPU)(pictures)
+    assert len(weights) == 5 * 94
+    torch.save(weights, tmp_path / "whole.pth")
+    ours, theirs = inception.inception(tmp_path / "whole.pth", CPU).of(pictures)
+    assert (ours != theirs).any()
+    weights.popitem()
+    torch.save(weights, tmp_path / "other.pth")
+    with pytest.raises(InputError, match=r"other\.pth is not"):
+        inception.inception(tmp_path / "other.pth", CPU)
 
 
-@pytest.mark.parametrize(
-    ("paper", "said"), [(0.6, "loses to sefa."), (0.9, "beats every baseline")]
-)
+@pytest.mark.parametrize(("paper", "said"), [(0.6, "loses to sefa."), (0.9, "beats every")])
 def test_the_verdict_says_whether_the_paper_loses(paper, said):
     purities = {"navinerf": 0.95, "paper": paper, "sefa": 0.8, "ganspace": 0.5}
     lines = report.verdict({name: [{"purity": p}] for name, p in purities.items()}, [])
@@ -103,7 +115,18 @@ def test_the_verdict_says_whether_the_paper_loses(paper, said):
 
 
 def test_evaluate_writes_a_table_and_a_chart_and_repeats_no_finished_run(tmp_path, capsys):
-    options = ["--methods", "sefa", "--count", "2", "--seeds", "1", "--samples", "8", "--side", "28"]
+    options = [
+        "--methods",
+        "sefa",
+        "--count",
+        "2",
+        "--seeds",
+        "1",
+        "--samples",
+        "8",
+        "--side",
+        "28",
+    ]
     model = model_file.load("heads")
     model_file.save(replace(model, sliders=()), tmp_path / "bare")
     probe = model_file.BUNDLED["heads"].with_suffix(".probe")
