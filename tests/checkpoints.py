@@ -51,7 +51,7 @@ def ball_generator():
     first.weight[:, 12:] = 0
     first.weight[0, 3:6] = second.weight[0, 0] = 1
     at_surface = 2 * (2 + torch.cos(torch.tensor(torch.pi * BALL_RADIUS))) / 3**0.5
-    density.weight[0, 0], density.bias[0] = 2e5 * 8**0.5, -2e5 * at_surface
+    density.weight[0, 0], density.bias[0] = 1e7 * 8**0.5, -1e7 * at_surface
     for block in (generator.synthesis.b32, generator.synthesis.b64):
         block.torgb.weight *= 0.1
     field.to_rgb.weight *= 0.2

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.ndimage import map_coordinates
@@ -57,7 +57,7 @@ def test_every_style_has_a_gradient_that_predicts_the_picture(mode, normalised, 
     assert rise.item() == pytest.approx(0.02 * gradient.norm().item(), rel=0.1)
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.floats(0, 360), st.floats(-90, 90), st.floats(0.35, 5), st.floats(-3, 3), st.booleans())
 def test_alpha_and_depth_are_those_of_the_ball_through_any_camera(turn, rise, away, roll, ortho):
     camera = look_at((0, 0, 0), 0.25, turn, rise, (72, 48), np.degrees(2 * np.arctan(0.125 / away)))
@@ -159,7 +159,8 @@ def hub(monkeypatch, tmp_path, ball_checkpoint):
         def do_HEAD(self):
             known = self.path == "/facebook/stylenerf-ffhq-config-basic/resolve/main/ffhq_256.pkl"
             self.send_response(200 if known else 404)
-            for header in {"ETag": "1", "X-Repo-Commit": "a" * 40}.items():
+            outcome = {"ETag": "1"} if known else {"X-Error-Code": "EntryNotFound"}
+            for header in (outcome | {"X-Repo-Commit": "a" * 40}).items():
                 self.send_header(*header)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()

@@ -19,6 +19,7 @@ from ...progress import Progress, silent
 from ..viewing import Viewing
 from .settings import Settings
 from .synthesis import Frames, Synthesis, grid, pixel_centres
+from .volume import sample_foreground
 
 _CLOSEST = 2.5  # in half depths of the subject; from any closer the framing could not hold it
 _MATTE_SIDE = 128
@@ -62,7 +63,8 @@ class StyleNerfField:
             parts: list[tuple[Tensor, Tensor]] = []
             for rows in grid(steps).split(_MATTE_ROWS_AT_ONCE):
                 progress(len(parts) * _MATTE_ROWS_AT_ONCE / len(steps), "Rendering")
-                samples = self.synthesis.sample(styles, *frames.rays(settings, rows))
+                rays = frames.rays(settings, rows)
+                samples = sample_foreground(self.synthesis.fg_nerf, settings, styles, *rays, True)
                 parts.append((samples.transmittance, samples.depth))
             matte = torch.cat([p[0] for p in parts], 1), torch.cat([p[1] for p in parts], 1)
         return Card(

@@ -72,9 +72,6 @@ class Synthesis(nn.Module):
         values, samples = self.render(styles, backgrounds, *rays)
         return self.upsample(values, styles), samples
 
-    def sample(self, styles: Tensor, origins: Tensor, directions: Tensor) -> Samples:
-        return sample_foreground(self.fg_nerf, self.settings, styles, origins, directions)
-
     def render(
         self, styles: Tensor, backgrounds: Tensor | None, origins: Tensor, directions: Tensor
     ) -> tuple[Tensor, Samples]:
@@ -83,7 +80,7 @@ class Synthesis(nn.Module):
         Without background latents, the subject's own values fill in behind its outline, so that
         a cut-out has no fringe of another colour.
         """
-        samples = self.sample(styles, origins, directions)
+        samples = sample_foreground(self.fg_nerf, self.settings, styles, origins, directions)
         values, clear = samples.gather(self.fg_nerf, styles), samples.transmittance[..., None]
         if backgrounds is None:
             behind = _blurred(values) / (_blurred(1 - clear) + 1e-4)

@@ -30,9 +30,18 @@ class Samples(NamedTuple):
 
 
 def sample_foreground(
-    field: Foreground, settings: Settings, styles: Tensor, origins: Tensor, directions: Tensor
+    field: Foreground,
+    settings: Settings,
+    styles: Tensor,
+    origins: Tensor,
+    directions: Tensor,
+    whole_steps: bool = False,
 ) -> Samples:
-    """Gradients reach the styles, with the places of the samples held fixed."""
+    """Gradients reach the styles, with the places of the samples held fixed.
+
+    StyleNeRF's second pass looks half a step either side of each sample that met matter, and so
+    can miss where that matter begins. With `whole_steps` it looks as far as the next samples.
+    """
     near, far = settings.depth_range
     lengths = directions.norm(dim=-1, keepdim=True)
 
@@ -44,7 +53,11 @@ def sample_foreground(
     places = torch.linspace(0, 1, settings.n_ray_samples, device=styles.device)
     even_depths, even_density, even_hidden = visit(places)
     even_weights, _ = _weigh(even_density.detach(), even_depths.diff() * lengths)
-    fine_depths, fine_density, fine_hidden = visit(_resample(places, even_weights))
+    if whole_steps:
+        edges, shares = places, even_weights[..., :-1] + even_weights[..., 1:]
+    else:
+        edges, shares = (places[1:] + places[:-1]) / 2, even_weights[..., 1:-1]
+    fine_depths, fine_density, fine_hidden = visit(_quantiles(edges, shares + 1e-5, places))
 
     depths = torch.cat([even_depths, fine_depths], -1)
     ordered, order = depths.sort()
@@ -80,12 +93,10 @@ def _weigh(density: Tensor, gaps: Tensor | float) -> tuple[Tensor, Tensor]:
     return pad(opacity, (0, 1)) * arriving, arriving[..., -1]
 
 
-def _resample(places: Tensor, weights: Tensor) -> Tensor:
-    """As many new places, at even quantiles of the weights of all but the outermost two."""
-    edges = (places[1:] + places[:-1]) / 2
-    shares = weights[..., 1:-1] + 1e-5
+def _quantiles(edges: Tensor, shares: Tensor, levels: Tensor) -> Tensor:
+    """Of each ray's histogram."""
     below = pad((shares / shares.sum(-1, keepdim=True)).cumsum(-1), (1, 0))
-    quantiles = places.expand_as(weights).contiguous()
+    quantiles = levels.expand(*shares.shape[:-1], -1).contiguous()
     after = torch.searchsorted(below, quantiles)
     low, high = (after - 1).clamp(min=0), after.clamp(max=len(edges) - 1)
     start, span = below.gather(-1, low), below.gather(-1, high) - below.gather(-1, low)
