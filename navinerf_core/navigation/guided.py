@@ -12,7 +12,7 @@ from .navigator import RATE, WEIGHTS, Losses, Navigator, Shifts
 from .observers import Observer
 from .space import StyleSpace
 from .survey import survey
-from .unmixing import extent, unmix
+from .unmixing import LOCALITY, extent, spill, unmix
 
 _SUBJECTS = 96
 _SURVEY_SHARE = 0.7  # of the run, at most
@@ -80,7 +80,12 @@ class GuidedSearch:
 
 class _GuidedNavigator(Navigator):
     # Alone, the paper's three losses accept almost any orthogonal set of directions.
-    weights = WEIGHTS | {"independence": 10.0, "locality": 3.0, "refinement": 100.0}
+    weights = WEIGHTS | {
+        "independence": 10,
+        "locality": 10 * LOCALITY,
+        "spill": 1,
+        "refinement": 10,
+    }
 
     def __init__(
         self, space: StyleSpace, observer: Observer, start: Tensor, effects: Tensor
@@ -118,4 +123,6 @@ class _GuidedNavigator(Navigator):
         if len(self._effects):
             directions = (mix @ self.branch.axes)[:, : self._effects.shape[2]].T
             losses["locality"] = (extent(self._effects, directions).sum() - volume) / len(mix)
+            shown = travel.abs().clamp(max=0.5)
+            losses["spill"] = (spill(change) * shown).sum() / (shown.sum() + 1e-9)
         return losses

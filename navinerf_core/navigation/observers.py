@@ -22,5 +22,5 @@ class Observer(Protocol):
     batch: int  # pictures that are worth making at once
     lasts: int  # how many edits a subject takes before a new one is worth seating
 
-    def seat(self, styles: Tensor) -> Sitting:
-        """For styles [S, layers, style_size]."""
+    def seat(self, styles: Tensor, closely: bool = False) -> Sitting:
+        """For styles [S, layers, style_size]. If `closely`, pictures may have more than `values`."""

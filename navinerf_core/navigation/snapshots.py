@@ -22,7 +22,7 @@ class Snapshots:
         pixels = 256**2 * (4 if generator.device.type == "cuda" else 1)
         self.batch = max(1, pixels // max(generator.synthesis.settings.img_resolution, 128) ** 2)
 
-    def seat(self, styles: Tensor) -> "_Sitting":
+    def seat(self, styles: Tensor, closely: bool = False) -> "_Sitting":
         generator, count = self._generator, len(styles)
         backgrounds = torch.randn(count, generator.background_size).to(styles.device)
         return _Sitting(generator.synthesis, styles, backgrounds, generator.random_backs(count))

@@ -16,22 +16,23 @@ from .space import StyleSpace
 
 _ANGLES = ((0, 5), (-45, -25), (45, 30), (-115, 30), (115, -25), (180, 5))
 _SIDE_PX = 96
-_RAYS = 1024
+_RAYS, _CLOSE_RAYS = 256, 1024
 _DEPTH_WEIGHT = 8.0  # a move of an eighth of the model's radius counts as much as black to white
-_CHECKED_PIXELS = 192
+_CHECKED_PIXELS = 64
 _AXES = 32  # the most that rays are picked for
 
 
 class Soundings:
-    batch, lasts = 32, 16
+    batch, lasts = 32, 32
 
     @torch.no_grad()
     def __init__(self, generator: CompactGenerator, space: StyleSpace) -> None:
         self._generator, self._rays = generator, _telling_rays(generator, space)
-        self.values = 4 * len(self._rays.start)
+        self.values = 4 * len(self._rays.start[:_RAYS])
 
-    def seat(self, styles: Tensor) -> "_Sitting":
-        return _Sitting(self._generator, self._rays, styles)
+    def seat(self, styles: Tensor, closely: bool = False) -> "_Sitting":
+        rays = Rays(*(part[: None if closely else _RAYS] for part in self._rays))
+        return _Sitting(self._generator, rays, styles)
 
 
 @dataclass
@@ -51,7 +52,7 @@ class _Sitting:
         _, alpha, self._t = (torch.stack(parts)[:, :, 0] for parts in zip(*seen, strict=True))
         nudge = 0.004 * self._radius
         before, after = (
-            generator.query(self.styles, self._points(self._t + d))[0] for d in (-nudge, nudge)
+            generator.distance(self.styles, self._points(self._t + d)) for d in (-nudge, nudge)
         )
         slope = (before - after) / (2 * nudge)  # how fast the distance falls along the ray
         self.hit, self._slope = (alpha > 0.5) & (slope > 0.3), slope.clamp(min=0.3)
@@ -60,10 +61,10 @@ class _Sitting:
     def picture(self, subjects: Tensor, styles: Tensor) -> Tensor:
         """Each ray starts at the unedited surface and takes two Newton steps to the edited one."""
         t, slope = self._t[subjects], self._slope[subjects]
-        for _ in range(2):
-            distance, colour = self.generator.query(styles, self._points(t))
-            t = t + distance / slope
-        return self._pixels(colour, t, self.hit[subjects])
+        with torch.no_grad():  # the second step's gradient is already that of the surface
+            t = t + self.generator.distance(styles, self._points(t)) / slope
+        distance, colour = self.generator.query(styles, self._points(t))
+        return self._pixels(colour, t + distance / slope, self.hit[subjects])
 
     def checked_picture(self, subjects: Tensor, styles: Tensor) -> tuple[Tensor, Tensor]:
         pictures = self.picture(subjects, styles)
@@ -107,6 +108,6 @@ def _telling_rays(generator: CompactGenerator, space: StyleSpace) -> Rays:
         effects = torch.linalg.qr((moved - sitting.unedited).flatten(1).T.cpu()).Q.to(met.device)
         leverage = effects.square().sum(1).view(-1, 4).sum(1)
         shares[met] += leverage + 0.3 * leverage.mean()
-    count = min(_RAYS, int((shares > 0).sum()))
+    count = min(_CLOSE_RAYS, int((shares > 0).sum()))
     chosen = torch.multinomial(shares.cpu(), count, generator=space.random)
     return Rays(*(part[chosen] for part in rays))

@@ -16,7 +16,7 @@ def survey(space: StyleSpace, observer: Observer, axes: int) -> Iterator[Tensor 
     """Without end, each subject's *effects* [pixels, channels, axes]. None while it is at work."""
     while True:
         styles = space.spread(space.draw(1)[1])
-        sitting, parts = observer.seat(styles), []
+        sitting, parts = observer.seat(styles, closely=True), []
         for some in space.axes[:axes].split(observer.batch):
             yield None
             only = torch.zeros(len(some), dtype=torch.long)

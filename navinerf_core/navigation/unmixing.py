@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..independence import entropy, least_rotation
 
-_LOCALITY = 0.3  # its weight beside independence
+LOCALITY = 0.1  # beside independence. At 1 it mixes factors that act on the same pixels
 _ROWS = 4096  # of each kind, in one step
 
 
@@ -18,7 +18,7 @@ def unmix(whitened: Tensor, effects: Tensor) -> Tensor:
     def cost(rotation: Tensor, left: float) -> Tensor:
         readings = whitened[torch.randint(len(whitened), (_ROWS,))] @ rotation
         total = entropy(readings, width=0.1 + 0.5 * left**2).sum()
-        return total + _LOCALITY * extent(effects, rotation).sum() if len(effects) else total
+        return total + LOCALITY * extent(effects, rotation).sum() if len(effects) else total
 
     return least_rotation(cost, whitened.shape[1]).T
 
@@ -26,9 +26,23 @@ def unmix(whitened: Tensor, effects: Tensor) -> Tensor:
 def extent(effects: Tensor, directions: Tensor) -> Tensor:
     """[K]: the log of the half-norm of the effect of each column of `directions` [D, K].
 
-    Of two effects with the same energy, it is less for the one that touches fewer pixels. Colour
-    counts as one value, so that no hue is favoured, and any further channel as one more.
+    Of two effects with the same energy, it is less for the one that touches fewer pixels.
     """
-    squares = (effects[torch.randint(len(effects), (_ROWS,))].float() @ directions).square()
-    groups = torch.cat([squares[:, :3].sum(1, keepdim=True), squares[:, 3:]], 1)
-    return 2 * (groups + 1e-8).sqrt().sqrt().mean((0, 1)).log()
+    some = effects[torch.randint(len(effects), (_ROWS,))].float()
+    return _log_half_norm(_energies((some @ directions).permute(2, 0, 1)))
+
+
+def spill(changes: Tensor) -> Tensor:
+    """[B]: the same for `changes` [B, pixels, channels], each scaled to unit energy."""
+    energies = _energies(changes)
+    return _log_half_norm(energies) - energies.mean((1, 2)).log() / 2
+
+
+def _energies(changes: Tensor) -> Tensor:
+    """Colour counts as one value, so that no hue is favoured, and any other channel as one more."""
+    squares = changes.square()
+    return torch.cat([squares[..., :3].sum(2, keepdim=True), squares[..., 3:]], 2) + 1e-8
+
+
+def _log_half_norm(energies: Tensor) -> Tensor:
+    return 2 * energies.sqrt().sqrt().mean((1, 2)).log()

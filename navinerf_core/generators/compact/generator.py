@@ -10,7 +10,7 @@ from ...cameras import Camera, framing
 from ..viewing import Viewing
 from .field import CompactField
 from .mapping import Mapping
-from .network import Architecture, StyledLayer, Synthesis
+from .network import Architecture, StyledLayer, Synthesis, Weights
 
 
 class CompactGenerator(nn.Module):
@@ -58,12 +58,17 @@ class CompactGenerator(nn.Module):
 
         Differentiable in the styles and the points.
         """
-        net, box = self.synthesis, self.synthesis.architecture
-        weights = net.weights(styles)
-        warped, features = net.template(
-            weights, (points - points.new_tensor(box.centre)) / box.radius
-        )
-        return net.distance(weights, features) * box.radius, net.colour(weights, warped, features)
+        weights, warped, features, distance = self._shape(styles, points)
+        return distance, self.synthesis.colour(weights, warped, features)
+
+    def distance(self, styles: Tensor, points: Tensor) -> Tensor:
+        return self._shape(styles, points)[-1]
 
     def settings(self) -> dict[str, Any]:
         return self.synthesis.architecture.model_dump()
+
+    def _shape(self, styles: Tensor, points: Tensor) -> tuple[Weights, Tensor, Tensor, Tensor]:
+        net, box = self.synthesis, self.synthesis.architecture
+        weights, unit = net.weights(styles), (points - points.new_tensor(box.centre)) / box.radius
+        warped, features = net.template(weights, unit)
+        return weights, warped, features, net.distance(weights, features) * box.radius
