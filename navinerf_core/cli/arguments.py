@@ -208,7 +208,7 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--samples",
         type=values.between(8, 10_000),
-        default=200,
+        default=150,
         metavar="N",
         help=f"in each set of pictures {_DEFAULT}",
     )

@@ -3,47 +3,36 @@
 import json
 from argparse import Namespace
 from itertools import product
+from pathlib import Path
 
 from .. import model_file
 from ..devices import pick_device
-from ..evaluation import report
-from ..evaluation.contest import Contest, Scores
-from ..evaluation.features import dinov2
-from ..evaluation.inception import inception
-from ..evaluation.probe import Probe
+from ..evaluation import contest, report
+from ..evaluation.judge import Judge, Rules
 from ..evaluation.trials import Trial
 from ..evaluation.truth import train_probe
 from ..files import atomic, check_writable
 from ..navigation.methods import EVERY
-from ..progress import Progress, portion
 from .common import progress_bar
-
-_OWN = "(the model's own)"
 
 
 def run(args: Namespace) -> None:
     device = pick_device(args.device)
-    model = model_file.load_generator(args.model, device)
+    model_file.load_generator(args.model)  # to refuse a wrong one before a probe is trained
     check_writable(args.out / "table.md")
-    networks = [inception(args.inception, device)] if args.inception else []
-    networks.insert(0, dinov2(device))
+    judge = Judge(Rules(args.model, device, _probe(args), args.inception, args.samples, args.side))
+    if probe := judge.probe:
+        fit, factor = min(zip(probe.explained.tolist(), probe.factors, strict=True))
+        print(f"The probe's R² is {fit:.2f} at worst, for {factor}.")
     methods = [method for method in EVERY if not args.methods or str(method) in args.methods]
     trials = [
         Trial(args.model, method, args.count, args.minutes, seed, device)
         for method, seed in product(methods, range(args.seeds))
     ]
-    results: dict[str, list[Scores]] = {}
     with progress_bar() as progress:
-        probe = _probe(args, progress)
-        contest = Contest(model, probe, networks, args.samples, args.side, args.out)
-        for index, trial in enumerate(trials):
-            part = portion(progress, index / len(trials), (index + 1) / len(trials))
-            scores = contest.enter(trial, _labelled(part, f"{trial.method}, seed {trial.seed}"))
-            results.setdefault(str(trial.method), []).append(scores)
-        if model.sliders:
-            own = _labelled(progress, "The model's own sliders")
-            results[_OWN] = [contest.score(model, args.out / "runs" / "own", own)]
+        results = contest.hold(judge, trials, args.out / "runs", progress)
 
+    networks = judge.networks
     text = "\n".join([report.table(results, networks), "", *report.verdict(results, networks), ""])
     for name, content in (("table.md", text), ("results.json", json.dumps(results, indent=1))):
         with atomic(args.out / name) as draft:
@@ -52,20 +41,11 @@ def run(args: Namespace) -> None:
     print(f"{text}Wrote that, results.json and distances.png to {args.out}")
 
 
-def _probe(args: Namespace, progress: Progress) -> Probe | None:
-    path = args.probe
+def _probe(args: Namespace) -> Path | None:
     if args.truth:
-        path = args.out / "factors.probe"
-        train_probe(args.truth, pick_device(args.device), progress).save(path)
-    elif not path and args.model in model_file.BUNDLED:
-        path = model_file.BUNDLED[args.model].with_suffix(".probe")
-    if not path:
-        return None
-    probe = Probe.load(path)
-    worst = int(probe.explained.argmin())
-    print(f"The probe's R² is {probe.explained[worst]:.2f} at worst, for {probe.factors[worst]}.")
-    return probe
-
-
-def _labelled(progress: Progress, label: str) -> Progress:
-    return lambda fraction, stage: progress(fraction, f"{label}: {stage}")
+        with progress_bar() as progress:
+            probe = train_probe(args.truth, pick_device(args.device), progress)
+        probe.save(path := args.out / "factors.probe")
+        return path
+    bundled = model_file.BUNDLED.get(args.model)
+    return args.probe or (bundled.with_suffix(".probe") if bundled else None)

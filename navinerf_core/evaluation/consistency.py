@@ -5,7 +5,6 @@ from scipy.ndimage import map_coordinates
 
 from ..metrics import psnr
 from ..models import Model
-from ..progress import Progress
 from ..rendering import render
 
 _TURN_DEG = 8
@@ -13,13 +12,12 @@ _SIZE = (128, 128)
 _HIDDEN = 0.02  # of the subject's size; a point farther than this behind the surface is hidden
 
 
-def reprojection_psnr(model: Model, progress: Progress) -> float:
+def reprojection_psnr(model: Model) -> float:
     """Of one view carried by its depth into another, with each slider at an end on its own seed."""
     generator, errors = model.generator, []
     here, there = (generator.camera(turn, _SIZE) for turn in (-_TURN_DEG, _TURN_DEG))
     origins, directions = here.rays(here.pixel_centres())
     for seed, slider in enumerate(model.sliders):
-        progress(seed / len(model.sliders), "Comparing views")
         field = generator.field(model.edit(model.sample(seed), {slider.name: (-1) ** seed}))
         ours, theirs = render(field, here, False), render(field, there, False)
         solid = ours.rgba[..., 3] > 0.5

@@ -1,77 +1,68 @@
 """Runs and scores each method with each seed. Results are kept, so a stopped contest goes on."""
 
-import hashlib
 import json
+import multiprocessing
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from concurrent.futures import ProcessPoolExecutor, wait
 from pathlib import Path
 
-import numpy as np
+import torch
 
 from .. import slider_file
+from ..devices import CPU_THREADS
 from ..files import atomic
-from ..models import Model
-from ..progress import Progress, portion, silent
-from .consistency import reprojection_psnr
-from .factors import code_scores, match
-from .features import Features
-from .probe import Probe
-from .realism import Realism
+from ..progress import Progress, portion
+from .judge import Judge, Rules, Scores, judge_for
 from .trials import Trial
 
-Scores = dict[str, float]
+OWN = "(the model's own)"
 
-_SAMPLES_A_SUBJECT = 25  # purity takes this many times fewer subjects than the distances do
+_MOST_JUDGES = 8  # each takes most of a GB
 
 
-@dataclass
-class Contest:
-    model: Model
-    probe: Probe | None
-    networks: Sequence[Features]
-    samples: int
-    side_px: int  # of the pictures that `networks` see
-    folder: Path
+def hold(
+    judge: Judge, trials: Sequence[Trial], folder: Path, progress: Progress
+) -> dict[str, list[Scores]]:
+    """By method, for each seed. The trials come first and one at a time, as they are timed."""
+    entries: list[tuple[str, Path | None, Path, Scores]] = []
+    for index, trial in enumerate(trials):
+        name = f"{str(trial.method).replace(':', '_')}_{trial.seed}"
+        sliders, record = folder / f"{name}{slider_file.SUFFIX}", folder / f"{name}.cost.json"
+        key = [judge.model.fingerprint, trial.count, trial.minutes, str(trial.device)]
+        part = portion(progress, index / len(trials) / 2, (index + 1) / len(trials) / 2)
+        costs = _kept(record, key) if sliders.exists() else None
+        costs = costs or _keep(record, key, trial.run(sliders, part))
+        entries.append((str(trial.method), sliders, folder / f"{name}.scores.json", costs))
+    if judge.model.sliders:
+        entries.append((OWN, None, folder / "own.scores.json", {}))
 
-    def enter(self, trial: Trial, progress: Progress) -> Scores:
-        stem = self.folder / "runs" / f"{str(trial.method).replace(':', '_')}_{trial.seed}"
-        path, found = stem.with_suffix(slider_file.SUFFIX), stem.with_suffix(".cost.json")
-        key = [self.model.fingerprint, trial.count, trial.minutes, str(trial.device)]
-        costs = _kept(found, key) if path.exists() else None
-        costs = costs or _keep(found, key, trial.run(path, portion(progress, 0, 0.6)))
-        entrant = slider_file.load(path, self.model)
-        return costs | self.score(entrant, stem, portion(progress, 0.6, 1))
+    due = [(path, record) for _, path, record, _ in entries if not _kept(record, judge.key(path))]
+    _score_all(judge.rules, due, portion(progress, 0.5, 1))
+    results: dict[str, list[Scores]] = {}
+    for method, path, record, costs in entries:
+        results.setdefault(method, []).append(costs | (_kept(record, judge.key(path)) or {}))
+    return results
 
-    def score(self, entrant: Model, stem: Path, progress: Progress) -> Scores:
-        path = stem.with_suffix(".scores.json")
-        names = [network.frechet for network in self.networks]
-        key = [entrant.fingerprint, entrant.slider_set, self._probe_key, self.samples, self.side_px]
-        return _kept(path, [*key, names]) or _keep(
-            path, [*key, names], self._measure(entrant, progress)
-        )
 
-    def _measure(self, entrant: Model, progress: Progress) -> Scores:
-        scores = {"consistency": reprojection_psnr(entrant, portion(progress, 0, 0.05))}
-        if self.probe:
-            seeds = range(-(-self.samples // _SAMPLES_A_SUBJECT))
-            matches = match(entrant, self.probe, seeds, portion(progress, 0.05, 0.3))
-            # A factor that no slider is left for counts as 0.
-            scores["purity"] = sum(found.purity for found in matches) / len(self.probe.factors)
-            scores["outside"] = float(np.mean([found.outside for found in matches]))
-            scores |= {f"purity of {found.factor}": found.purity for found in matches}
-            coded = portion(progress, 0.3, 0.6)
-            scores |= code_scores(entrant, self.probe, 2 * self.samples, coded)
-        return scores | self._realism.distances(entrant, portion(progress, 0.6, 1))
+def _score_all(rules: Rules, due: list[tuple[Path | None, Path]], progress: Progress) -> None:
+    """In a process for each core, as small pictures gain nothing from threads."""
+    count = max(1, min(CPU_THREADS if rules.device.type == "cpu" else 1, _MOST_JUDGES, len(due)))
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(count, context, torch.set_num_threads, (CPU_THREADS // count,))
+    try:
+        left = {pool.submit(_score, rules, *each) for each in due}
+        while left:
+            progress(1 - len(left) / len(due), f"Scoring; {len(left)} sets of sliders are left")
+            done, left = wait(left, 1)
+            for future in done:
+                future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    @cached_property
-    def _realism(self) -> Realism:
-        return Realism(self.model, self.networks, self.samples, self.side_px, silent)
 
-    @cached_property
-    def _probe_key(self) -> str:
-        weights = self.probe.parameters() if self.probe else ()
-        return hashlib.sha256(b"".join(w.numpy().tobytes() for w in weights)).hexdigest()[:16]
+def _score(rules: Rules, sliders: Path | None, record: Path) -> None:
+    judge = judge_for(rules)
+    _keep(record, judge.key(sliders), judge.score(sliders))
 
 
 def _kept(path: Path, key: Sequence[object]) -> Scores | None:

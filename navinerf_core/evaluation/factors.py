@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from ..models import Model, Slider
-from ..progress import Progress, silent
 from . import scores
 from .probe import Probe
 
@@ -23,14 +22,11 @@ class Match:
     outside: float  # the share of the picture's squared change that is outside the factor's region
 
 
-def match(
-    model: Model, probe: Probe, seeds: Sequence[int], progress: Progress = silent
-) -> list[Match]:
+def match(model: Model, probe: Probe, seeds: Sequence[int]) -> list[Match]:
     """Pair sliders and factors one to one."""
     subjects = [model.sample(seed, 1.0) for seed in seeds]
     changes, footprints = [], []
-    for index, slider in enumerate(model.sliders):
-        progress(index / len(model.sliders), "Measuring purity")
+    for slider in model.sliders:
         low, high = (
             torch.stack(
                 [probe.look(model.generator.field(s + slider.offset(s, end))) for s in subjects]
@@ -51,13 +47,12 @@ def match(
     ]
 
 
-def code_scores(model: Model, probe: Probe, count: int, progress: Progress) -> dict[str, float]:
+def code_scores(model: Model, probe: Probe, count: int) -> dict[str, float]:
     """DCI and MIG, where the code is the value of every slider, all set at random."""
     names, typical = [slider.name for slider in model.sliders], model.sample(0, 0)
     codes = np.random.default_rng(0).uniform(-_REACH, _REACH, (count, len(names)))
     factors = np.empty((count, len(probe.factors)))
     for index, code in enumerate(codes):
-        progress(index / count, "Measuring DCI and MIG")
         styles = model.edit(typical, dict(zip(names, code.tolist(), strict=True)))
         factors[index] = probe(probe.look(model.generator.field(styles))[None])[0].numpy()
     keys = ("disentanglement", "completeness", "informativeness", "mig")

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 
 from ..models import Model
-from ..progress import Progress, portion
 from ..rendering import render
 from .features import Features
 from .scores import frechet_distance, kernel_distance
@@ -29,28 +28,25 @@ class Realism:
         networks: Sequence[Features],
         samples: int,
         side_px: int,
-        progress: Progress,
     ) -> None:
         self._networks, self._size = networks, (side_px, side_px)
         self._seeds = range(samples, 2 * samples)
-        self._reference = self._features(model, range(samples), 0, portion(progress, 0, 0.5))
-        self._unedited = self._features(model, self._seeds, 0, portion(progress, 0.5, 1))
+        self._reference = self._features(model, range(samples), 0)
+        self._unedited = self._features(model, self._seeds, 0)
 
-    def distances(self, model: Model, progress: Progress) -> dict[str, float]:
+    def distances(self, model: Model) -> dict[str, float]:
         """By names such as "FD-DINOv2@0.5"."""
         found = {}
-        for index, shift in enumerate(SHIFTS):
-            part = portion(progress, index / len(SHIFTS), (index + 1) / len(SHIFTS))
-            edited = self._features(model, self._seeds, shift, part) if shift else self._unedited
+        for shift in SHIFTS:
+            edited = self._features(model, self._seeds, shift) if shift else self._unedited
             for network, a, b in zip(self._networks, self._reference, edited, strict=True):
                 found[f"{network.frechet}@{shift:g}"] = frechet_distance(a, b)
                 found[f"{network.kernel}@{shift:g}"] = kernel_distance(a, b)
         return found
 
-    def _features(self, model: Model, seeds: range, shift: float, progress: Progress) -> _Sets:
+    def _features(self, model: Model, seeds: range, shift: float) -> _Sets:
         batches = []
         for first in range(0, len(seeds), _AT_ONCE):
-            progress(first / len(seeds), f"Sampling at a shift of {shift:g}")
             pictures = [self._picture(model, seed, shift) for seed in seeds[first:][:_AT_ONCE]]
             batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
             batches.append([network.of(batch).numpy() for network in self._networks])

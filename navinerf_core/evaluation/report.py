@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from .. import plots
 from ..navigation.methods import BASELINES, DEFAULT
-from .contest import Scores
 from .features import Features
+from .judge import Scores
 from .realism import SHIFTS
 
 Results = Mapping[str, Sequence[Scores]]  # by method, for each seed

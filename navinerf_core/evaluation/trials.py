@@ -39,7 +39,10 @@ class Trial:
             while not receiver.poll(0.02):
                 with suppress(psutil.NoSuchProcess):
                     peak = max(peak, psutil.Process(child.pid).memory_info().rss)
-                progress(min(1, (time.monotonic() - began) / (60 * self.minutes)), "Discovering")
+                progress(
+                    min(1, (time.monotonic() - began) / (60 * self.minutes)),
+                    f"{self.method}, seed {self.seed}",
+                )
             costs = receiver.recv()
         except EOFError as error:
             raise InputError(f"Discovery by {self.method} ended with no result.") from error

@@ -23,4 +23,4 @@ class Observer(Protocol):
     lasts: int  # how many edits a subject takes before a new one is worth seating
 
     def seat(self, styles: Tensor, closely: bool = False) -> Sitting:
-        """For styles [S, layers, style_size]. If `closely`, pictures may have more than `values`."""
+        """For styles [S, layers, style_size]. If `closely`, pictures may exceed `values`."""

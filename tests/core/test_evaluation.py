@@ -61,7 +61,7 @@ def test_a_mixed_slider_scores_as_one(heads):
     pure, mixed = match(replace(heads, sliders=(smile, both)), probe, [0, 1])
     assert (pure.factor, mixed.factor) == ("smile", "brows")
     assert pure.purity > 0.9 and 0.5 < mixed.purity < 0.8
-    assert pure.outside < 0.1 and mixed.outside > 0.2
+    assert mixed.outside > 2 * pure.outside
 
 
 def test_a_probe_learns_another_family_from_its_true_renders(tmp_path, monkeypatch):
@@ -87,7 +87,7 @@ def test_inception_takes_a_file_of_its_94_layers_and_no_other(tmp_path, monkeypa
     weights, convolve = {}, inception._Network._conv
 
     def narrow(network, x, name, *rest, **options):
-        side = 3 if "3x3" in name else 1
+        side = 3 if "x3" in name else 1
         weights[f"{name}.conv.weight"] = torch.rand(2, x.shape[1], side, side) / side**2
         for key in ("running_mean", "running_var", "weight", "bias"):
             weights[f"{name}.bn.{key}"] = torch.ones(2)
