@@ -39,6 +39,13 @@ def locate(model: str | Path) -> Path:
     return path
 
 
+def released_set(model: str, slider_set: str) -> Path | None:
+    """Sliders that a bundled model had in an earlier release, which .blend files still name."""
+    bundled = BUNDLED.get(model)
+    files = bundled.parent.glob(f"{model}.*{slider_file.SUFFIX}") if bundled else ()
+    return next((path for path in files if path.stem == f"{model}.{slider_set}"), None)
+
+
 def save(model: Model | Scene, path: Path) -> None:
     part, sliders = (model, ()) if isinstance(model, Scene) else (model.generator, model.sliders)
     exact = part.kind == StyleNerfGenerator.kind

@@ -90,7 +90,10 @@ def save_set(model: Model, request: messages.SaveSliders) -> None:
 
 
 def _with_set(model: Model, name: str, path: str, identity: str | None) -> Model:
-    model = slider_file.load(absolute(path), model) if path else model
+    if path:
+        model = slider_file.load(absolute(path), model)
+    elif identity and (released := model_file.released_set(name, identity)):
+        model = slider_file.load(released, model)
     if identity not in (None, model.slider_set):
         raise InputError(
             f"The sliders of {path or name} are not the ones this object was set up with. "

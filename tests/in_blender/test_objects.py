@@ -96,7 +96,10 @@ def test_a_saved_scene_opens_whole_after_its_folder_has_moved(head, camera, tmp_
 def test_a_file_of_version_1_shows_what_it_did(head, camera, tmp_path):
     """It has seed 4, a keyframed smile that is named Grin, and a beard."""
     head.navinerf.seed, slider(head, "smile").value, slider(head, "beard").value = 4, 1, 0.5
+    upgraded = still()
+    head.navinerf.slider_set = "1d9ba8873fbd6e0b"
     expected = still()
+    assert 0 < np.abs(upgraded - expected).mean() < 0.003
     bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parents[1] / "files" / "version_1.blend"))
     settings, scene = bpy.data.objects["heads"].navinerf, bpy.context.scene
     scene.navinerf.folder = str(tmp_path)
@@ -105,7 +108,7 @@ def test_a_file_of_version_1_shows_what_it_did(head, camera, tmp_path):
     np.testing.assert_allclose(still(), expected, atol=0.02)
     bpy.ops.navinerf.reload_model()
     assert settings.format_version == 2
-    np.testing.assert_allclose(still(), expected, atol=0.02)
+    np.testing.assert_allclose(still(), upgraded, atol=0.02)
 
 
 def test_other_sliders_in_the_model_are_noticed_and_reloading_keeps_the_animation(head, camera):
