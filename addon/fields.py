@@ -68,7 +68,7 @@ def model_of(obj: Any) -> str:
     return model_path(obj.navinerf.model, obj.library)
 
 
-def subject_of(obj: Any, depsgraph: Any, overrides: Mapping[str, float] | None = None) -> Subject:
+def subject_of(obj: Any, depsgraph: Any, overrides: Mapping[Any, float] | None = None) -> Subject:
     """Read from the evaluated object, where keyframes and drivers have had their say."""
     model, settings = model_of(obj), obj.evaluated_get(depsgraph).navinerf
     edits = sliders.edits(obj, settings, overrides or {})
@@ -81,6 +81,8 @@ def subject_of(obj: Any, depsgraph: Any, overrides: Mapping[str, float] | None =
         crop_of(obj) if settings.capture else None,
         settings.background,
         list(edits.values()),
+        settings.blend_seed if settings.blend else 0,
+        settings.blend,
     )
 
 

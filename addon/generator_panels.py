@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from . import fields, sliders
-from .panels import Sidebar, draw_text
 from .tasks import UserError
 from .thumbnails import thumbnails
+from .widgets import FieldSidebar, Sidebar, draw_text
 from .wire.messages import Subject, View
 
 _PAGE = 4
 _ICON_PX = 20
 
 
-class NAVINERF_PT_discover(Sidebar):
+class NAVINERF_PT_discover(FieldSidebar):
     bl_label = "Discover"
     bl_parent_id = "NAVINERF_PT_sliders"
     bl_options = {"DEFAULT_CLOSED"}

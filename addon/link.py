@@ -3,11 +3,13 @@
 import enum
 import time
 from contextlib import suppress
+from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import Any
 
 import bpy
 
+from . import environment
 from .wire import addresses
 from .wire.client import Client, ServerError
 from .wire.launch import Finder, ServerProcess, find_python
@@ -102,12 +104,31 @@ class Link:
                 self._server.check_starting()
 
     def _launch(self) -> None:
-        context: Any = bpy.context
-        entry = context.preferences.addons.get(__package__)
-        chosen = bpy.path.abspath(entry.preferences.python) if entry else ""
-        device = entry.preferences.device if entry else "auto"
-        self._server = ServerProcess(find_python(chosen), addresses.shared_folder(), device)
+        device = preference("device") or "auto"
+        self._server = ServerProcess(_server_python(), addresses.shared_folder(), device)
         self.state = State.STARTING
+
+
+def preference(name: str) -> str:
+    context: Any = bpy.context
+    entry = context.preferences.addons.get(__package__)
+    return getattr(entry.preferences, name) if entry else ""
+
+
+def has_server() -> bool:
+    """Whether one can be started."""
+    try:
+        return bool(_server_python())
+    except ServerError:
+        return False
+
+
+def _server_python() -> str:
+    own = environment.ready_python()
+    python = find_python(bpy.path.abspath(preference("python")), own)
+    if python != own and Path(python).is_relative_to(environment.root()):
+        raise ServerError("The server is of another version than the add-on. Press Set Up.")
+    return python
 
 
 link = Link()

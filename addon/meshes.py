@@ -5,20 +5,18 @@ from typing import Any
 import bpy
 import numpy as np
 
-from . import fields
+from . import fields, materials
 from .tasks import Step, Task
 from .wire.framing import Arrays
 from .wire.messages import ExtractMesh, Subject
 
-_COLOURS = "Color"
-_MARK = "navinerf_material"
-
 
 def mesh_request(obj: Any, subject: Subject, path: str | None = None) -> ExtractMesh:
     settings, crop = obj.navinerf, fields.crop_of(obj)
-    return ExtractMesh(
-        subject, settings.resolution, settings.threshold, crop, settings.min_island, path
-    )
+    shape = (settings.resolution, settings.threshold, crop, settings.min_island)
+    faces = settings.faces if settings.use_faces or settings.use_texture else None
+    texture_px = int(settings.texture_px) if settings.use_texture else None
+    return ExtractMesh(subject, *shape, path, faces, texture_px)
 
 
 def export_mesh(request: ExtractMesh) -> Task:
@@ -29,24 +27,39 @@ def export_mesh(request: ExtractMesh) -> Task:
 def make_mesh(request: ExtractMesh, session_uid: int) -> Task:
     """The mesh lies where the field is drawn, and the field is hidden so that it can be seen."""
     arrays = (yield Step(request)).arrays
-    context: Any = bpy.context
     source = fields.find_again(session_uid)
-    name = f"{source.name} Mesh"
-    obj: Any = bpy.data.objects.new(name, _mesh(name, arrays))
+    obj = add_object(source, arrays)
+    if "texture" in arrays:
+        obj.data.materials.append(materials.of_texture(obj.name, arrays["texture"]))
+    else:
+        _add_colours(obj.data, arrays["colours"])
     world_from_model = source.matrix_world.copy()
     obj.matrix_basis = world_from_model
     # An object's own transform cannot hold the shear that a scaled parent gives; its vertices can.
     obj.data.transform(obj.matrix_basis.inverted_safe() @ world_from_model)
+    take_over(obj, source)
+    return f"Made {obj.name}, with {len(arrays['faces']):,} triangles, and hid {source.name}"
+
+
+def add_object(source: Any, arrays: Arrays) -> Any:
+    context: Any = bpy.context
+    name = f"{source.name} Mesh"
+    obj: Any = bpy.data.objects.new(name, _mesh(name, arrays))
+    obj.navinerf.made_from = source
     context.collection.objects.link(obj)
+    return obj
+
+
+def take_over(obj: Any, source: Any) -> None:
+    context: Any = bpy.context
     context.view_layer.update()
     if source.name in context.view_layer.objects:
         source.hide_set(True)
     fields.select_only([obj], obj)
-    return f"Made {obj.name}, with {len(arrays['faces']):,} triangles, and hid {source.name}"
 
 
 def _mesh(name: str, arrays: Arrays) -> Any:
-    vertices, faces, colours = arrays["vertices"], arrays["faces"], arrays["colours"]
+    vertices, faces = arrays["vertices"], arrays["faces"]
     mesh: Any = bpy.data.meshes.new(name)
     mesh.vertices.add(len(vertices))
     mesh.vertices.foreach_set("co", vertices.ravel())
@@ -56,27 +69,14 @@ def _mesh(name: str, arrays: Arrays) -> Any:
     mesh.polygons.foreach_set("loop_start", np.arange(0, faces.size, 3, dtype=np.int32))
     mesh.update()
     mesh.shade_smooth()
-    attribute = mesh.color_attributes.new(_COLOURS, "FLOAT_COLOR", "POINT")
-    attribute.data.foreach_set("color_srgb", np.insert(colours, 3, 1, axis=1).ravel())
-    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = _COLOURS
-    mesh.materials.append(_material())
+    if "uvs" in arrays:
+        mesh.uv_layers.new().uv.foreach_set("vector", arrays["uvs"].ravel())
     return mesh
 
 
-def _material() -> Any:
-    for existing in bpy.data.materials:
-        if existing.get(_MARK):
-            return existing
-    material: Any = bpy.data.materials.new("NaviNeRF")
-    material[_MARK] = True
-    if not material.node_tree:  # from 5.0, a new material has one
-        material.use_nodes = True
-    nodes = material.node_tree.nodes
-    shader = next(node for node in nodes if node.type == "BSDF_PRINCIPLED")
-    colours = nodes.new("ShaderNodeVertexColor")
-    colours.layer_name = _COLOURS
-    colours.location = (shader.location.x - 220, shader.location.y)
-    material.node_tree.links.new(colours.outputs["Color"], shader.inputs["Base Color"])
-    shader.inputs["Roughness"].default_value = 0.7
-    shader.inputs["Specular IOR Level"].default_value = 0.2  # the colours hold their own highlights
-    return material
+def _add_colours(mesh: Any, colours: Any) -> None:
+    layers = mesh.color_attributes
+    attribute = layers.new(materials.COLOURS, "FLOAT_COLOR", "POINT")
+    attribute.data.foreach_set("color_srgb", np.insert(colours, 3, 1, axis=1).ravel())
+    layers.active_color_name = layers.default_color_name = materials.COLOURS
+    mesh.materials.append(materials.of_vertex_colours())

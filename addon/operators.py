@@ -1,14 +1,14 @@
 """The panel's buttons. Each gathers its input and calls one function."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from . import captures, fields, generators, meshes, rig, shots, viewport
+from . import captures, fields, generators, rig, shots, stage, viewport
 from .link import link
-from .tasks import Job, Task, TaskOperator, UserError
+from .tasks import Job, Step, Task, TaskOperator, UserError
+from .wire.messages import FreeMemory
 
 
 class NeedsField:
@@ -42,6 +42,17 @@ class NAVINERF_OT_server(bpy.types.Operator):
     def execute(self, context: Any) -> Any:
         {"START": link.start, "CONNECT": link.connect, "STOP": link.stop}[self.action]()
         return {"FINISHED"}
+
+
+class NAVINERF_OT_free_gpu(TaskOperator):
+    """Unload every model, to leave the memory to Cycles. Each comes back when it is next needed"""
+
+    bl_idname = "navinerf.free_gpu"
+    bl_label = "Free GPU"
+
+    def task(self, context: Any) -> Task:
+        yield Step(FreeMemory())
+        return "The server has unloaded its models"
 
 
 class NAVINERF_OT_cancel(bpy.types.Operator):
@@ -166,47 +177,14 @@ class NAVINERF_OT_render(TaskOperator):
             names = shots.selected_cameras()
             if not names:
                 raise UserError("No camera is selected. Select some, or render the active one.")
-        frames = shots.frame_range(scene) if self.animation else None
+        frames = stage.frame_range(scene) if self.animation else None
         folder = shots.output_folder(scene)
         return shots.render_frames(names, frames, folder, scene.navinerf.use_background)
 
 
-class NAVINERF_OT_make_mesh(NeedsField, TaskOperator):
-    """Make a coloured mesh where the field is drawn, and hide the field"""
-
-    bl_idname = "navinerf.make_mesh"
-    bl_label = "Make Mesh"
-    bl_options = {"UNDO"}
-
-    def task(self, context: Any) -> Task:
-        obj = context.object
-        subject = fields.subject_of(obj, context.evaluated_depsgraph_get())
-        return meshes.make_mesh(meshes.mesh_request(obj, subject), obj.session_uid)
-
-
-class NAVINERF_OT_export_mesh(NeedsField, TaskOperator):
-    """Write the mesh, in the model's own space, to a .glb, .ply or .obj file"""
-
-    bl_idname = "navinerf.export_mesh"
-    bl_label = "Export Mesh"
-
-    filepath: StringProperty(subtype="FILE_PATH")
-    filter_glob: StringProperty(default="*.glb;*.ply;*.obj", options={"HIDDEN"})
-    check_existing: BoolProperty(default=True, options={"HIDDEN"})
-
-    def invoke(self, context: Any, event: Any) -> Any:
-        self.filepath = self.filepath or f"{bpy.path.clean_name(context.object.name)}.glb"
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-    def task(self, context: Any) -> Task:
-        obj, path = context.object, Path(bpy.path.abspath(self.filepath)).absolute()
-        subject = fields.subject_of(obj, context.evaluated_depsgraph_get())
-        return meshes.export_mesh(meshes.mesh_request(obj, subject, str(path)))
-
-
 CLASSES = (
     NAVINERF_OT_server,
+    NAVINERF_OT_free_gpu,
     NAVINERF_OT_cancel,
     NAVINERF_OT_add_model,
     NAVINERF_OT_reload_model,
@@ -215,6 +193,4 @@ CLASSES = (
     NAVINERF_OT_reset_sliders,
     NAVINERF_OT_add_orbit_rig,
     NAVINERF_OT_render,
-    NAVINERF_OT_make_mesh,
-    NAVINERF_OT_export_mesh,
 )

@@ -1,29 +1,14 @@
 """The NaviNeRF tab of the 3D viewport's sidebar."""
 
-import textwrap
 from typing import Any
 
-import bpy
-
 from . import fields, sliders, viewport
-from .link import State, link
+from .link import State, has_server, link
+from .setting_up import draw_set_up
 from .tasks import Job
+from .widgets import FieldSidebar, Sidebar, draw_crop, draw_text
 
-_CHARACTER_PX = 7
 _REMARKS_SHOWN = 12
-
-
-class Sidebar(bpy.types.Panel):
-    layout: Any
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
-    bl_category = "NaviNeRF"
-
-
-class _FieldSidebar(Sidebar):
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        return fields.is_field(context.object)
 
 
 class NAVINERF_PT_server(Sidebar):
@@ -33,9 +18,13 @@ class NAVINERF_PT_server(Sidebar):
         layout = self.layout
         row = layout.row(align=True)
         row.label(text=link.status, icon="LINKED" if link.client else "UNLINKED")
+        if link.client:
+            row.operator("navinerf.free_gpu", text="", icon="MEMORY")
         if link.state not in (State.IDLE, State.STOPPED):
             row.operator("navinerf.server", text="", icon="QUIT").action = "STOP"
-        if link.state in (State.IDLE, State.STOPPED, State.WAITING):
+        if not (link.client or Job.current or has_server()):
+            draw_set_up(context, layout.box())
+        elif link.state in (State.IDLE, State.STOPPED, State.WAITING) and not Job.current:
             row = layout.row(align=True)
             row.operator("navinerf.server", text="Start Server", icon="PLAY").action = "START"
             if link.state is not State.WAITING:
@@ -58,22 +47,6 @@ class NAVINERF_PT_server(Sidebar):
         row.operator("navinerf.add_model", text="Add Model...", icon="FILEBROWSER").browse = True
 
 
-def draw_text(context: Any, layout: Any, text: str, alert: bool = False) -> None:
-    column = layout.column(align=True)
-    column.alert = alert
-    room = context.region.width / context.preferences.system.ui_scale - 80
-    for line in textwrap.wrap(text, max(12, int(room / _CHARACTER_PX))):
-        column.label(text=line, translate=False)
-
-
-def _draw_crop(layout: Any, settings: Any) -> None:
-    layout.prop(settings, "use_crop")
-    if settings.use_crop:
-        row = layout.row()
-        row.column().prop(settings, "crop_low")
-        row.column().prop(settings, "crop_high")
-
-
 def _draw_error(context: Any, box: Any, message: str) -> None:
     row = box.row()
     draw_text(context, row, message, alert=True)
@@ -81,7 +54,7 @@ def _draw_error(context: Any, box: Any, message: str) -> None:
         row.operator("navinerf.cancel", text="", icon="X", emboss=False).job = False
 
 
-class NAVINERF_PT_subject(_FieldSidebar):
+class NAVINERF_PT_subject(FieldSidebar):
     bl_label = "Subject"
 
     def draw(self, context: Any) -> None:
@@ -90,10 +63,13 @@ class NAVINERF_PT_subject(_FieldSidebar):
         row.prop(settings, "model", text="")
         row.operator("navinerf.reload_model", text="", icon="FILE_REFRESH")
         if settings.capture:
-            _draw_crop(self.layout, settings)
+            draw_crop(self.layout, settings)
             return
         column = self.layout.column(align=True)
         column.prop(settings, "seed")
+        row = column.row(align=True)
+        row.prop(settings, "blend", slider=True)
+        row.prop(settings, "blend_seed")
         column.prop(settings, "truncation", slider=True)
         if (viewed := fields.viewing_of(context.object)) and viewed.has_background:
             self.layout.prop(settings, "background")
@@ -122,21 +98,31 @@ class NAVINERF_PT_remarks(Sidebar):
             draw_text(context, self.layout, "navinerf info lists the rest")
 
 
-class NAVINERF_PT_sliders(_FieldSidebar):
+def _slider_owner(obj: Any) -> Any:
+    """A mesh with shape keys shows the sliders that drive them."""
+    if obj and obj.navinerf.made_from and getattr(obj.data, "shape_keys", None):
+        return obj.navinerf.made_from
+    return obj
+
+
+class NAVINERF_PT_sliders(Sidebar):
     bl_label = "Sliders"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return super().poll(context) and not context.object.navinerf.capture
+        obj = _slider_owner(context.object)
+        return fields.is_field(obj) and not obj.navinerf.capture
 
     def draw_header_preset(self, context: Any) -> None:
         row = self.layout.row(align=True)
+        row.context_pointer_set("object", _slider_owner(context.object))
         row.prop(context.scene.navinerf, "renaming", text="", icon="GREASEPENCIL")
         row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK")
 
     def draw(self, context: Any) -> None:
-        in_use = sliders.in_use(context.object.navinerf)
-        column = self.layout.column(align=True)
+        obj = _slider_owner(context.object)
+        in_use, column = sliders.in_use(obj.navinerf), self.layout.column(align=True)
+        column.context_pointer_set("object", obj)
         if not in_use:
             column.label(text="None yet: open Discover")
         for index, slider in in_use:
@@ -148,37 +134,6 @@ class NAVINERF_PT_sliders(_FieldSidebar):
                     slider, "value", text=slider.name or slider.key, slider=True, translate=False
                 )
                 row.operator("navinerf.reset_sliders", text="", icon="LOOP_BACK").index = index
-
-
-class NAVINERF_PT_render(Sidebar):
-    bl_label = "Render"
-
-    def draw(self, context: Any) -> None:
-        layout, settings = self.layout, context.scene.navinerf
-        layout.operator("navinerf.add_orbit_rig", icon="CON_CAMERASOLVER")
-        layout.row().prop(settings, "cameras", expand=True)
-        layout.prop(settings, "folder", text="", placeholder="Beside the .blend file")
-        layout.prop(settings, "use_background")
-        row = layout.row(align=True)
-        row.operator("navinerf.render", text="Still", icon="RENDER_STILL")
-        row.operator(
-            "navinerf.render", text="Frame Range", icon="RENDER_ANIMATION"
-        ).animation = True
-
-
-class NAVINERF_PT_mesh(_FieldSidebar):
-    bl_label = "Mesh"
-
-    def draw(self, context: Any) -> None:
-        layout, settings = self.layout, context.object.navinerf
-        column = layout.column(align=True)
-        for name in ("resolution", "threshold", "min_island"):
-            column.prop(settings, name)
-        if not settings.capture:
-            _draw_crop(layout, settings)
-        row = layout.row(align=True)
-        row.operator("navinerf.make_mesh", icon="MESH_ICOSPHERE")
-        row.operator("navinerf.export_mesh", text="Export...", icon="EXPORT")
 
 
 class NAVINERF_PT_capture(Sidebar):
@@ -206,12 +161,4 @@ def draw_add_menu(menu: Any, context: Any) -> None:
     menu.layout.operator("navinerf.add_model", text="NaviNeRF Head", icon="USER")
 
 
-CLASSES = (
-    NAVINERF_PT_server,
-    NAVINERF_PT_subject,
-    NAVINERF_PT_remarks,
-    NAVINERF_PT_sliders,
-    NAVINERF_PT_render,
-    NAVINERF_PT_mesh,
-    NAVINERF_PT_capture,
-)
+CLASSES = (NAVINERF_PT_server, NAVINERF_PT_subject, NAVINERF_PT_remarks, NAVINERF_PT_sliders)

@@ -2,12 +2,16 @@
 
 import itertools
 import os
+import re
+import time
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from .tasks import UserError
+
+_STARTED = time.strftime("%Y-%m-%d %H.%M.%S")
 
 
 def resolved(path: str, library: Any = None) -> str:
@@ -36,7 +40,30 @@ def project_folder() -> Path:
     return Path(bpy.data.filepath).parent if bpy.data.is_saved else user_folder()
 
 
+def beside_blend(kind: str) -> Path:
+    """A folder named after the .blend file, or while that is unsaved after the time."""
+    blend = Path(bpy.data.filepath)
+    return blend.with_name(f"{blend.stem}_{kind}") if blend.name else user_folder() / _STARTED
+
+
 def unused(folder: Path, name: str, suffix: str) -> Path:
     """Never one that holds a finished file. One whose job was stopped is taken up again."""
     paths = (folder / f"{name}{f' {n}' * (n > 1)}{suffix}" for n in itertools.count(1))
     return next(p for p in paths if not p.exists() or Path(f"{p}.checkpoint").exists())
+
+
+def file_safe(name: str) -> str:
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name)
+
+
+def file_stems(names: list[str]) -> dict[str, str]:
+    """Distinct even where the file system ignores case."""
+    stems: dict[str, str] = {}
+    taken = set()
+    for name in sorted(names):
+        stem = file_safe(name)
+        while stem.casefold() in taken:
+            stem += "+"
+        taken.add(stem.casefold())
+        stems[name] = stem
+    return stems

@@ -26,11 +26,11 @@ def _changed(settings: Any, context: Any) -> None:
     settings.id_data.update_tag()
 
 
-def _picked(slider: Any, context: Any) -> None:
-    """Version 1 knew neither flipping nor keeping, so its add-on would show something else."""
-    settings = slider.id_data.navinerf
+def _of_version_2(part: Any, context: Any) -> None:
+    """Version 1 knew no flipping, keeping or blending, so its add-on would show something else."""
+    settings = part.id_data.navinerf
     settings.format_version = max(settings.format_version, FORMAT_VERSION)
-    _changed(slider, context)
+    _changed(part, context)
 
 
 class Slider(bpy.types.PropertyGroup):
@@ -47,10 +47,13 @@ class Slider(bpy.types.PropertyGroup):
         description="Show this direction as a slider. If off, it has no effect",
         default=True,
         options=set(),
-        update=_picked,
+        update=_of_version_2,
     )
     flipped: BoolProperty(
-        name="Flip", description="Swap the slider's two ends", options=set(), update=_picked
+        name="Flip", description="Swap the slider's two ends", options=set(), update=_of_version_2
+    )
+    use_shape_keys: BoolProperty(
+        name="Shape Keys", description="Make shape keys of this slider", default=True, options=set()
     )
     value: FloatProperty(
         name="Value",
@@ -95,6 +98,23 @@ class FieldSettings(bpy.types.PropertyGroup):
     seed: IntProperty(
         name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE, update=_changed
     )
+    blend_seed: IntProperty(
+        name="To",
+        description="The seed that Blend leads to",
+        default=1,
+        min=0,
+        override=_OVERRIDABLE,
+        update=_changed,
+    )
+    blend: FloatProperty(
+        name="Blend",
+        description="From this seed, at 0, to another, at 1",
+        min=0,
+        max=1,
+        precision=2,
+        override=_OVERRIDABLE,
+        update=_of_version_2,
+    )
     truncation: FloatProperty(
         name="Truncation",
         description="0 is the typical subject; 1 is the model's full variety",
@@ -113,6 +133,14 @@ class FieldSettings(bpy.types.PropertyGroup):
         override=_OVERRIDABLE,
         update=_changed,
     )
+    use_shadow: BoolProperty(
+        name="Cast Shadow",
+        description="In a shot, a coarse mesh casts this field's shadow and shows in reflections",
+        default=True,
+        override=_OVERRIDABLE,
+        update=_changed,
+    )
+    made_from: PointerProperty(type=bpy.types.Object, description="Of a mesh: its field")
     sliders: CollectionProperty(type=Slider, override=_OVERRIDABLE)
     sets: CollectionProperty(type=SliderSet)
     page: IntProperty(name="Page", description="Of directions", default=1, min=1, options=set())
@@ -141,6 +169,30 @@ class FieldSettings(bpy.types.PropertyGroup):
         min=0,
         max=1,
         subtype="FACTOR",
+        options=set(),
+    )
+    use_faces: BoolProperty(
+        name="Decimate",
+        description="Keep to a budget of faces. A mesh with a texture or shape keys always does",
+        options=set(),
+    )
+    faces: IntProperty(
+        name="Faces",
+        description="The most triangles",
+        default=20_000,
+        min=100,
+        soft_max=100_000,
+        options=set(),
+    )
+    use_texture: BoolProperty(
+        name="Texture",
+        description="Unwrap the mesh and bake its colours. A mesh with shape keys always has one",
+        options=set(),
+    )
+    texture_px: EnumProperty(
+        name="Texture Size",
+        items=[(str(px), f"{px} px", "", px) for px in (256, 512, 1024, 2048, 4096)],
+        default="1024",
         options=set(),
     )
     use_crop: BoolProperty(
@@ -239,25 +291,7 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
 
 
-class Preferences(bpy.types.AddonPreferences):
-    bl_idname = __package__ or ""
-
-    python: StringProperty(
-        name="Server's Python",
-        description="The Python that has NaviNeRF installed. If empty, the last one to run it",
-        subtype="FILE_PATH",
-    )
-    device: EnumProperty(
-        name="Device",
-        items=[("auto", "Automatic", "CUDA when present, else the CPU"), ("cpu", "CPU", "")],
-    )
-
-    def draw(self, context: Any) -> None:
-        self.layout.prop(self, "python")
-        self.layout.prop(self, "device")
-
-
-CLASSES = (Slider, SliderSet, FieldSettings, SceneSettings, Preferences)
+CLASSES = (Slider, SliderSet, FieldSettings, SceneSettings)
 
 
 def attach() -> None:

@@ -4,7 +4,17 @@ from typing import Any
 
 import bpy
 
-from . import generator_operators, generator_panels, operators, panels, properties, viewport
+from . import (
+    finishing,
+    generator_operators,
+    generator_panels,
+    mesh_tools,
+    operators,
+    panels,
+    properties,
+    setting_up,
+    viewport,
+)
 from .crop_gizmo import NAVINERF_GGT_crop
 from .link import link
 
@@ -12,7 +22,11 @@ _CLASSES: tuple[Any, ...] = (
     *properties.CLASSES,
     *operators.CLASSES,
     *generator_operators.CLASSES,
+    *setting_up.CLASSES,
     *panels.CLASSES,
+    *finishing.CLASSES,
+    *mesh_tools.CLASSES,
+    panels.NAVINERF_PT_capture,
     *generator_panels.CLASSES,
     NAVINERF_GGT_crop,
 )
@@ -23,6 +37,7 @@ def register() -> None:
         bpy.utils.register_class(kind)
     properties.attach()
     bpy.types.VIEW3D_MT_add.append(panels.draw_add_menu)
+    bpy.app.handlers.frame_change_post.append(finishing.watch_render)
     if not bpy.app.background:
         viewport.start()
 
@@ -31,6 +46,7 @@ def unregister() -> None:
     viewport.stop()
     link.stop()
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
+    bpy.app.handlers.frame_change_post.remove(finishing.watch_render)
     properties.detach()
     for kind in reversed(_CLASSES):
         bpy.utils.unregister_class(kind)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import paths
+from . import animation, paths
 from .wire.messages import Choice, Description, Edit
 
 OWN = ""  # the `source` of the model's own sliders
@@ -23,13 +23,13 @@ def source_of(obj: Any, source: str) -> tuple[str, str]:
     return paths.resolved(entry.path, obj.library), entry.slider_set
 
 
-def edits(obj: Any, evaluated: Any, overrides: Mapping[str, float]) -> dict[str, Edit]:
-    """By source. An override names a slider by its key or its name."""
-    used = [slider for _, slider in in_use(evaluated)]
+def edits(obj: Any, evaluated: Any, overrides: Mapping[Any, float]) -> dict[str, Edit]:
+    """By source. An override names a slider by its index, its key or its name."""
+    indices, used = ([pair[n] for pair in in_use(evaluated)] for n in (0, 1))
     values = [slider.value for slider in used]
     found: dict[str, dict[str, float]] = {OWN: {}}
     for name, value in overrides.items():
-        for labels in ([s.key for s in used], [s.name for s in used]):
+        for labels in (indices, [s.key for s in used], [s.name for s in used]):
             if name in labels:
                 values[labels.index(name)] = value
                 break
@@ -71,7 +71,8 @@ def add_set(obj: Any, path: str, description: Description) -> None:
     settings = obj.navinerf
     for slider in settings.sliders:
         untouched = slider.name == _title(slider.key) and not (slider.value or slider.flipped)
-        if slider.key.startswith(_UNNAMED) and untouched and not _may_be_animated(obj, slider):
+        animated = animation.may_be_animated(obj, slider.path_from_id("value"))
+        if slider.key.startswith(_UNNAMED) and untouched and not animated:
             slider.kept = False
     entry = next((e for e in settings.sets if e.slider_set == description.slider_set), None)
     if entry is None:
@@ -86,21 +87,3 @@ def add_set(obj: Any, path: str, description: Description) -> None:
 
 def _title(key: str) -> str:
     return key.replace("_", " ").title() if key.islower() else key
-
-
-def _may_be_animated(obj: Any, slider: Any) -> bool:
-    """Keyframes, NLA strips or a driver could be setting it, though it is at 0 just now."""
-    animation = obj.animation_data
-    if not animation:
-        return False
-    strips = [strip for track in animation.nla_tracks for strip in track.strips]
-    actions = filter(None, [animation.action, *(strip.action for strip in strips)])
-    curves = [*animation.drivers, *(curve for action in actions for curve in _curves(action))]
-    return any(curve.data_path == slider.path_from_id("value") for curve in curves)
-
-
-def _curves(action: Any) -> list[Any]:
-    if hasattr(action, "fcurves"):  # Blender 5.0 has layered actions only
-        return list(action.fcurves)
-    strips = [strip for layer in action.layers for strip in layer.strips]
-    return [curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves]

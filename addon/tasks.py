@@ -6,7 +6,7 @@ Undo may run between steps, so a task keeps no reference to Blender data across 
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import bpy
 
@@ -50,10 +50,28 @@ def run_to_end(task: Task, client: Client, announce: Callable[[Step], None] | No
         task.close()
 
 
+class Work(Protocol):
+    """What runs beside the UI. `Job` says what each member means."""
+
+    cancelled: bool
+
+    @property
+    def live(self) -> bool: ...
+
+    @property
+    def progress(self) -> tuple[float, str]: ...
+
+    def cancel(self) -> None: ...
+
+    def advance(self) -> str | None: ...
+
+    def close(self) -> None: ...
+
+
 class Job:
     """A task that runs beside the UI. There is one at a time."""
 
-    current: ClassVar["Job | None"] = None
+    current: ClassVar[Work | None] = None
 
     def __init__(self, label: str, task: Task) -> None:
         self._label, self._task = label, task
@@ -111,12 +129,19 @@ def _client_if_ready() -> Client | None:
     return link.client
 
 
-class TaskOperator(bpy.types.Operator):
-    """Runs `task` beside the UI if the user invoked it, and to its end if a script called it."""
+class JobOperator(bpy.types.Operator):
+    """Works beside the UI if the user invoked it, and to its end if a script called it."""
 
     _timer: Any
 
-    def task(self, context: Any) -> Task:
+    @property
+    def beside_ui(self) -> bool:
+        return self.options.is_invoke and not bpy.app.background
+
+    def begin(self, context: Any) -> Work:
+        raise NotImplementedError
+
+    def run(self, context: Any) -> str:
         raise NotImplementedError
 
     def execute(self, context: Any) -> Any:
@@ -124,16 +149,12 @@ class TaskOperator(bpy.types.Operator):
             if Job.current:
                 raise UserError("Another job is running. Wait for it, or cancel it.")
             link.error = ""
-            link.tick()  # notices a server that has gone since the last call
-            link.start()
-            if self.options.is_invoke and not bpy.app.background:
-                Job.current = Job(self.bl_label, self.task(context))
+            if self.beside_ui:
+                Job.current = self.begin(context)
                 self._timer = context.window_manager.event_timer_add(0.03, window=context.window)
                 context.window_manager.modal_handler_add(self)
                 return {"RUNNING_MODAL"}
-            while not (client := _client_if_ready()):
-                link.tick(0.05)
-            self.report({"INFO"}, run_to_end(self.task(context), client))
+            self.report({"INFO"}, self.run(context))
         except FAILURES as error:
             return self._fail(error)
         return {"FINISHED"}
@@ -169,3 +190,19 @@ class TaskOperator(bpy.types.Operator):
         link.error = str(error)
         self.report({"ERROR"}, str(error))
         return {"CANCELLED"}
+
+
+class TaskOperator(JobOperator):
+    def task(self, context: Any) -> Task:
+        raise NotImplementedError
+
+    def begin(self, context: Any) -> Work:
+        link.start()
+        return Job(self.bl_label, self.task(context))
+
+    def run(self, context: Any) -> str:
+        link.tick()  # notices a server that has gone since the last call
+        link.start()
+        while not (client := _client_if_ready()):
+            link.tick(0.05)
+        return run_to_end(self.task(context), client)

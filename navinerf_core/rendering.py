@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
 
 from .cameras import Camera, check_size
@@ -21,6 +22,7 @@ from .progress import Progress, portion, silent
 
 Floats = NDArray[np.float32]
 
+_STAMP = "navinerf"
 _SIDE = 4  # pixels are traced in blocks this many square
 _BUNDLES_AT_ONCE = 4096
 _EDGE_CONTRAST = 0.08
@@ -45,9 +47,22 @@ class Picture:
         alpha = self.rgba[..., 3:]
         return (self.rgba[..., :3] * alpha + grey * (1 - alpha)).astype(np.float32)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, stamp: str = "") -> None:
+        notes = PngInfo()
+        if stamp:
+            notes.add_text(_STAMP, stamp)
         with atomic(path) as draft:
-            Image.fromarray(self.rgba8()).save(draft, "PNG")
+            Image.fromarray(self.rgba8()).save(draft, "PNG", pnginfo=notes)
+
+
+def stamp_of(path: Path) -> str:
+    """What a whole picture was saved with. Empty for any other file, and for none."""
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            picture.verify()
+            return str(picture.info.get(_STAMP, ""))
+    except (OSError, SyntaxError):
+        return ""
 
 
 def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:

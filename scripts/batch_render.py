@@ -2,14 +2,15 @@
 
     blender -b [FILE.blend] -P scripts/batch_render.py -- --out DIR [options]
 
-Writes DIR/CAMERA_FRAME.png. The .blend file is never changed, and the add-on need not be installed.
+Writes DIR/CAMERA_FRAME.png, and skips those that the same settings have made already.
+The .blend file is never changed, and the add-on need not be installed.
 """
 
 import argparse
-import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,44 +21,13 @@ import bpy
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from addon import fields, meshes, properties, rig, shots  # noqa: E402
-from addon.tasks import FAILURES, Step, UserError, run_to_end  # noqa: E402
-from addon.wire import addresses, launch  # noqa: E402
+from addon import bakes, fields, meshes, paths, properties, rig, shots, stage, stand_ins  # noqa: E402
+from addon.tasks import FAILURES, UserError, run_to_end  # noqa: E402
+from addon.wire import addresses, launch, stamps  # noqa: E402
 from addon.wire.client import Client  # noqa: E402
-from addon.wire.messages import Subject  # noqa: E402
-from navinerf_core.cli import values  # noqa: E402
-
-
-def parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "batch_render.py", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="DIR")
-    add("--model", help="heads or a .navinerf file: added, unless the scene already shows it")
-    add("--seed", type=values.seed, metavar="N")
-    add("--truncation", type=float)
-    add("--background", action=argparse.BooleanOptionalAction, help="of a StyleNeRF model")
-    add("--set", type=values.assignment, action="append", default=[], metavar="NAME=VALUE")
-    add("--size", type=values.size, metavar="WxH", help="default: the file's, or 512x512")
-    add("--mesh", type=Path, metavar="FILE.{glb,ply,obj}", help="also write the object's mesh")
-    add("--python", default="", help="the interpreter that has the server")
-    add("--device", default="auto", help="for a server that this script starts")
-    cameras = parser.add_mutually_exclusive_group().add_argument
-    cameras("--views", type=values.count, metavar="N", help="an orbit (default with no file: 8)")
-    cameras("--camera", action="append", metavar="NAME", help="default: the scene's camera")
-    cameras("--selected-cameras", action="store_true")
-    frames = parser.add_mutually_exclusive_group().add_argument
-    frames("--frames", type=_frames, metavar="N|FIRST-LAST", help="default: the current frame")
-    frames("--animation", action="store_true", help="the scene's frame range")
-    return parser.parse_args(argv)
-
-
-def _frames(text: str) -> range:
-    match = re.fullmatch(r"(\d{1,6})(?:(?:-|\.\.)(\d{1,6}))?", text.strip())
-    if not match or not (frames := range(int(match[1]), int(match[2] or match[1]) + 1)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like 12 or 1-48")
-    return frames
+from addon.wire.messages import Cautioned, Kept, Render, SaveCameras, Subject  # noqa: E402
+from navinerf_core import __version__  # noqa: E402
+from scripts.batch_options import Variant, parse, variants  # noqa: E402
 
 
 def register_properties() -> None:
@@ -67,11 +37,13 @@ def register_properties() -> None:
     for kind in properties.CLASSES:
         bpy.utils.register_class(kind)
     properties.attach()
-    obj: Any
-    for obj in list(bpy.data.objects):
-        for curve in obj.animation_data.drivers if obj.animation_data else ():
+    owner: Any
+    for owner in [*bpy.data.objects, *bpy.data.shape_keys]:
+        for curve in owner.animation_data.drivers if owner.animation_data else ():
             curve.is_valid = curve.driver.is_valid = True
-        obj.update_tag(refresh={"OBJECT", "TIME"})
+        owner.update_tag(
+            refresh={"OBJECT", "TIME"} if isinstance(owner, bpy.types.Object) else set()
+        )
 
 
 @contextmanager
@@ -85,7 +57,7 @@ def server(python: str, device: str) -> Iterator[Client]:
 
 
 def prepare_scene(args: argparse.Namespace, client: Client) -> list[Any]:
-    """Returns the objects that --seed, --set, --views and --mesh act on."""
+    """Returns the objects that the options act on."""
     context: Any = bpy.context
     scene, render = context.scene, context.scene.render
     if size := args.size or (None if bpy.data.is_saved else (512, 512)):
@@ -121,46 +93,94 @@ def choose_cameras(args: argparse.Namespace, target: Any, selected: list[str]) -
     return None
 
 
-def run(args: argparse.Namespace) -> None:
+def choose_frames(args: argparse.Namespace, scene: Any, whole: bool) -> list[int]:
+    """With no --frames, the scene's range if `whole`, and else its current frame."""
+    if args.frames:
+        return sorted({frame for frames in args.frames for frame in frames[:: args.step]})
+    if whole:
+        return list(range(scene.frame_start, scene.frame_end + 1, args.step or scene.frame_step))
+    return [scene.frame_current]
+
+
+def reader(
+    args: argparse.Namespace, targets: list[Any], variant: Variant
+) -> Callable[[Any, Any], Subject]:
+    """Of an object in a depsgraph, with the options in place of its own settings."""
+    given: dict[str, Any] = {"truncation": args.truncation, "background": args.background}
+    given = {name: value for name, value in given.items() if value is not None}
+    if variant.seed is not None:
+        given |= {"seed": variant.seed, "blend": 0.0, "blend_seed": 0}
+
+    def subject_of(obj: Any, depsgraph: Any) -> Subject:
+        # A scene beside the subject has no sliders to set.
+        if obj not in targets or (obj.navinerf.capture and len(targets) > 1):
+            return fields.subject_of(obj, depsgraph)
+        return replace(fields.subject_of(obj, depsgraph, variant.sliders), **given)
+
+    return subject_of
+
+
+def run(args: argparse.Namespace, client: Client) -> None:
     context: Any = bpy.context
-    register_properties()
-    selected = shots.selected_cameras()
-    with server(args.python, args.device) as client:
-        targets = prepare_scene(args, client)
-        if args.mesh and len(targets) > 1:
-            raise UserError(f"--mesh needs one NaviNeRF object, and the scene has {len(targets)}.")
-        models = {fields.model_of(obj) for obj in targets}
-        given = {"seed": args.seed, "truncation": args.truncation, "background": args.background}
-        given = {name: value for name, value in given.items() if value is not None}
-
-        def subject_of(obj: Any, depsgraph: Any) -> Subject:
-            if fields.model_of(obj) not in models:
-                return fields.subject_of(obj, depsgraph)
-            return replace(fields.subject_of(obj, depsgraph, dict(args.set)), **given)
-
-        scene = context.scene
-        frames = (
-            shots.frame_range(scene) if args.animation else args.frames or [scene.frame_current]
-        )
-        scene.frame_set(frames[0])
+    selected, scene = shots.selected_cameras(), context.scene
+    targets, frames = prepare_scene(args, client), choose_frames(args, scene, args.animation)
+    with stage.at_frame(scene, scene.frame_start):  # so that every split has the same orbit
         cameras = choose_cameras(args, targets[0], selected)
-        if args.mesh:
-            subject = subject_of(targets[0], context.evaluated_depsgraph_get())
-            request = meshes.mesh_request(targets[0], subject, str(args.mesh.absolute()))
-            print(run_to_end(meshes.export_mesh(request), client))
-        task = shots.render_frames(cameras, frames, args.out.absolute(), False, subject_of)
-        print(run_to_end(task, client, announce))
+    every = variants(args)
+    if args.mesh:
+        if len(targets) > 1:
+            raise UserError(f"--mesh needs one NaviNeRF object, and the scene has {len(targets)}.")
+        with stage.at_frame(scene, frames[0]) as depsgraph:
+            subject = reader(args, targets, every[0])(targets[0], depsgraph)
+        request = meshes.mesh_request(targets[0], subject, str(args.mesh.absolute()))
+        print(run_to_end(meshes.export_mesh(request), client))
+
+    part, parts = args.part or (1, 1)
+    count, outcomes = len(every) * len(frames) * len(cameras or [None]), Counter[bool]()
+    for done, variant in enumerate(every):
+        folder = args.out.absolute() / paths.file_safe(variant.folder)
+        listed = list(shots.shots(cameras, frames, reader(args, targets, variant)))
+        if args.transforms:
+            views = {shot.file_name: shot.view for shot in listed}
+            client.call(SaveCameras(views, str(folder / "transforms.json")))
+        for index, shot in enumerate(listed, done * len(listed)):
+            if index % parts == part - 1:
+                print(f"Picture {index + 1} of {count}", flush=True)
+                outcomes[write(shot, folder, client)] += 1
+    print(f"Wrote {outcomes[True]} and kept {outcomes[False]} of the pictures in {args.out}")
 
 
-def announce(step: Step) -> None:
-    print(f"Picture {step.index + 1} of {step.count}", flush=True)
+def write(shot: shots.Shot, folder: Path, client: Client) -> bool:
+    """False if it was there already."""
+    size = shot.view.width, shot.view.height
+    stamp = f"{stamps.of_settings(shot.layers, size, __version__)} {stamps.of_models(shot.layers)}"
+    reply = client.call(Render(shot.layers, *size, str(folder / shot.file_name), stamp)).reply
+    if isinstance(reply, Cautioned):
+        print(f"{shot.file_name}: {reply.message}")
+    return not isinstance(reply, Kept)
+
+
+def check_bake(args: argparse.Namespace) -> None:
+    scene = bpy.context.scene
+    if not stand_ins.in_scene(scene):
+        raise UserError("The scene has no bake.")
+    for frame in (frames := choose_frames(args, scene, True)):
+        with stage.at_frame(scene, frame) as depsgraph:
+            if why := bakes.staleness(scene, depsgraph):
+                raise UserError(f"The bake is stale. {why}")
+    print(f"The bake is current for frames {frames[0]} to {frames[-1]}")
 
 
 def main() -> None:
-    args = parse(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else [])
+    args = parse(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else [], __doc__)
     # Blender ends with status 0 after an exception in a script, so each becomes an exit.
     try:
-        run(args)
+        register_properties()
+        if args.check_bake:
+            check_bake(args)
+        else:
+            with server(args.python or "", args.device or "auto") as client:
+                run(args, client)
     except FAILURES as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -53,7 +53,9 @@ def measure(upsampler: str, device: str, folder: Path) -> dict[str, str]:
         client.call(Preview("", subjects[0], view))
         for name, requests in {
             "Slider change to a 256 px frame": [Preview("", s, view) for s in subjects],
-            "The same, with fine alpha and depth": [Preview("", s, view, True) for s in subjects[:3]],
+            "The same, with fine alpha and depth": [
+                Preview("", s, view, True) for s in subjects[:3]
+            ],
             "Mesh at resolution 256": [ExtractMesh(subjects[0])],
         }.items():
             times[name] = [milliseconds(partial(client.call, request)) for request in requests]

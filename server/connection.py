@@ -37,6 +37,7 @@ _QUESTIONS = (
     messages.DescribeCapture,
     messages.DescribeViewing,
     messages.DescribeSliders,
+    messages.FreeMemory,
 )
 _log = logging.getLogger(__name__)
 

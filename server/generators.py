@@ -1,5 +1,6 @@
 """The requests that concern generators and their sliders."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,12 +26,19 @@ _PORTRAIT_PX = (1000, 1000)
 
 def field_of(model: Model, subject: Subject) -> Field:
     truncation = limits.DEFAULT_TRUNCATION if subject.truncation is None else subject.truncation
-    styles = unedited = model.sample(subject.seed, truncation)
+    if not 0 <= subject.blend <= 1:
+        raise InputError(f"A blend must be from 0 to 1, not {subject.blend}.")
+
+    def blended(draw: Callable[[int, float], torch.Tensor]) -> torch.Tensor:
+        first, second = (draw(seed, truncation) for seed in (subject.seed, subject.blend_seed))
+        return first.lerp(second, subject.blend)
+
+    styles = unedited = blended(model.sample)
     own = messages.Edit("", subject.sliders, subject.slider_set)
     for edit in (own, *subject.edits):
         sliders = _with_set(model, subject.model, edit.path, edit.slider_set)
         styles = styles + sliders.offset(unedited, edit.sliders)
-    background = model.background(subject.seed, truncation) if subject.background else None
+    background = blended(model.background) if subject.background else None
     return model.generator.field(styles, background)
 
 

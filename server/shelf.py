@@ -1,5 +1,6 @@
 """The models that the server has at hand: those last used, and one that is being trained."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -36,6 +37,13 @@ class Shelf:
             if len(self._loaded) > _MODELS_KEPT:
                 del self._loaded[next(iter(self._loaded))]
         return entry[1]
+
+    def clear(self) -> None:
+        with self._loading:
+            self._loaded.clear()
+        gc.collect()
+        if self._device.type != "cpu":
+            torch.get_device_module(self._device).empty_cache()
 
     @contextmanager
     def training(self, path: Path) -> Iterator[Callable[[Scene], None]]:

@@ -2,34 +2,31 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from addon.wire import messages
 from addon.wire.framing import Arrays
-from addon.wire.messages import Reply, Request, Subject, View
-from navinerf_core import mesh_file, model_file
-from navinerf_core.cameras import Camera, framing
+from addon.wire.messages import Reply, Request, Subject
+from navinerf_core import model_file
+from navinerf_core.cameras import framing
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.printing import save_pages
 from navinerf_core.capture.shots import remarks
 from navinerf_core.devices import device_name
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Cropped, Field
-from navinerf_core.files import check_writable
-from navinerf_core.meshing import MeshSettings, extract
 from navinerf_core.models import Model
 from navinerf_core.progress import Progress, portion
-from navinerf_core.rendering import Picture, composite, render
+from navinerf_core.rendering import render
 from navinerf_core.scenes import training
 from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.tour import level_frame, touring
 
 from . import generators
 from .checks import absolute, positive_minutes
+from .outputs import Outputs, save_cameras
 from .shelf import Shelf
 
 Result = tuple[Reply, Arrays]
@@ -45,6 +42,7 @@ class Workshop:
         self.previews = ThreadPoolExecutor(1, "preview")
         self.jobs = ThreadPoolExecutor(1, "job")
         self._device, self._models = device, Shelf(device)
+        self._outputs = Outputs(self._field)
 
     def close(self) -> None:
         self.previews.shutdown(cancel_futures=True)
@@ -66,14 +64,19 @@ class Workshop:
             case messages.DescribeSliders():
                 return generators.describe(self._generator(request.model), request.path), {}
             case messages.Preview():
-                camera, field = _camera(request.view), self._field(request.subject)
-                picture = render(field, camera, request.refined, progress)
-                arrays: Arrays = {"rgba": picture.rgba8(), "depth": picture.depth}
-                return _done(field.caution(camera)), arrays
+                return self._outputs.preview(request, progress)
             case messages.Render():
-                return self._render(request, progress), {}
+                return self._outputs.render(request, progress), {}
+            case messages.Bake():
+                return self._outputs.bake(request, progress), {}
             case messages.ExtractMesh():
-                return messages.Done(), self._mesh(request, progress)
+                return messages.Done(), self._outputs.mesh(request, progress)
+            case messages.ExtractShapeKeys():
+                return messages.Done(), self._outputs.shape_keys(request, progress)
+            case messages.SaveCameras():
+                save_cameras(request)
+            case messages.FreeMemory():
+                self._models.clear()
             case messages.TrainScene():
                 self._train(request, progress, go_live)
             case messages.Import():
@@ -96,37 +99,6 @@ class Workshop:
 
     def _generator(self, name: str) -> Model:
         return model_file.as_generator(self._models.get(name), name)
-
-    def _render(self, request: messages.Render, progress: Progress) -> messages.Done:
-        cameras = [_camera(layer.view) for layer in request.layers]
-        size = (request.width, request.height)
-        if any((camera.width, camera.height) != size for camera in cameras):
-            raise InputError("Each layer's view must have the render's size.")
-        path = absolute(request.path)
-        check_writable(path)
-        cautions = []
-
-        def picture(index: int) -> Picture:
-            field = self._field(request.layers[index].subject)
-            cautions.append(field.caution(cameras[index]))
-            part = portion(progress, index / len(cameras), (index + 1) / len(cameras))
-            return render(field, cameras[index], True, part)
-
-        composite(map(picture, range(len(cameras))), *size).save(path)
-        return _done(max(cautions, default=""))
-
-    def _mesh(self, request: messages.ExtractMesh, progress: Progress) -> Arrays:
-        settings = MeshSettings(
-            request.resolution, request.threshold, request.crop, request.min_island
-        )
-        path = absolute(request.path) if request.path is not None else None
-        if path:
-            mesh_file.check_path(path)
-        mesh = extract(self._field(request.subject), settings, progress)
-        if path:
-            mesh_file.save(mesh, path)
-            return {}
-        return {"vertices": mesh.vertices, "faces": mesh.faces, "colours": mesh.colours}
 
     def _train(
         self, request: messages.TrainScene, progress: Progress, go_live: Callable[[], None]
@@ -167,12 +139,3 @@ class Workshop:
             raise InputError(f"{subject.model} is a scene, which has no sliders.")
         field = model if isinstance(model, Scene) else generators.field_of(model, subject)
         return Cropped(field, subject.crop) if subject.crop else field
-
-
-def _done(caution: str) -> messages.Done:
-    return messages.Cautioned(caution) if caution else messages.Done()
-
-
-def _camera(view: View) -> Camera:
-    lens = asdict(view)
-    return Camera(np.array(lens.pop("world_from_camera")), **lens)

@@ -15,11 +15,12 @@ from . import addresses
 from .client import Client, ConnectionLostError, ServerError
 
 START_LIMIT_S = 180.0
+UNSEEN = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # no console opens on Windows
 
 
-def find_python(chosen: str = "") -> str:
+def find_python(chosen: str = "", set_up: str = "") -> str:
     """An interpreter that has the server. Blender's own never does."""
-    chosen = chosen or os.environ.get("NAVINERF_PYTHON", "")
+    chosen = chosen or os.environ.get("NAVINERF_PYTHON") or set_up
     if chosen:
         return chosen
     if importlib.util.find_spec("torch") and importlib.util.find_spec("navinerf_core"):
@@ -30,9 +31,14 @@ def find_python(chosen: str = "") -> str:
         if candidate and Path(candidate).is_file():
             return candidate
     raise ServerError(
-        "No server is installed. Install NaviNeRF as its README says and run `navinerf doctor` "
-        "once, or name its Python in the add-on's preferences or in NAVINERF_PYTHON."
+        "No server is installed. Press Set Up in the add-on's panel, or name a Python that has "
+        "NaviNeRF in its preferences or in NAVINERF_PYTHON."
     )
+
+
+def own_environment() -> dict[str, str]:
+    """Without the variables that Blender may point at its own Python, which would break another."""
+    return {k: v for k, v in os.environ.items() if k not in ("PYTHONHOME", "PYTHONUSERBASE")}
 
 
 class ServerProcess:
@@ -44,18 +50,16 @@ class ServerProcess:
         self._folder = folder
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.started_at = time.monotonic()
-        # Blender may point these at its own Python, which would break another.
-        hidden = ("PYTHONHOME", "PYTHONUSERBASE")
         command = [python, "-m", "server", "--device", device, "--announce-in", str(folder)]
         try:
             self.process = subprocess.Popen(
                 [*command, "--follow-stdin"],
                 cwd=folder,
-                env={key: value for key, value in os.environ.items() if key not in hidden},
+                env=own_environment(),
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=UNSEEN,
             )
         except OSError as error:
             self._log.close()

@@ -28,6 +28,8 @@ class Subject:
     crop: tuple[Corner, Corner] | None = None  # if given, only what is in this box is drawn
     background: bool = True  # of a generator that has one
     edits: list[Edit] = field(default_factory=list)  # added to `sliders`
+    blend_seed: int = 0
+    blend: float = 0.0  # from 0, which is `seed`, to 1, which is `blend_seed`
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,36 @@ class Render:
     width: int
     height: int
     path: str
+    stamp: str = ""  # is stored in the PNG. One that has it already is left: the answer is `Kept`
+
+
+@dataclass(frozen=True)
+class Bake:
+    """A job: one frame of one field, as EXR files. Answered by `Done`."""
+
+    layer: Layer | None  # with none, they are empty
+    width: int
+    height: int
+    world_from_model: tuple[Row, Row, Row, Row]  # for the normals
+    shadow: bool
+    folder: str
+    frame: int
+
+
+@dataclass(frozen=True)
+class SaveCameras:
+    """Writes a transforms.json. Answered by `Done`."""
+
+    views: dict[str, View]  # by the path of their picture, from that file
+    path: str
 
 
 @dataclass(frozen=True)
 class ExtractMesh:
-    """A job. Answered by `Done`, with arrays `vertices`, `faces` and `colours` if no `path`."""
+    """A job. Answered by `Done`, with arrays `vertices`, `faces` and `colours` if no `path`.
+
+    With `texture_px` there are also `uvs` [faces, 3, 2] and `texture`, whose rows run from the top.
+    """
 
     subject: Subject
     resolution: int = 256
@@ -101,6 +128,26 @@ class ExtractMesh:
     crop: tuple[Corner, Corner] | None = None
     min_island: float = 0.02
     path: str | None = None
+    faces: int | None = None  # at most
+    texture_px: int | None = None
+
+
+@dataclass(frozen=True)
+class ExtractShapeKeys:
+    """A job. Answered by `Done`, with the arrays of a textured mesh and three more.
+
+    `shapes` [keys, vertices, 3] lie on the subjects `keys`, at mean distances `gaps`. `changes`
+    [height, columns, side, 3] has a square texture for each, in reading order: (byte - 128) / 127
+    is its change in linear colour to the power 1 / 2.2.
+    """
+
+    mesh: ExtractMesh
+    keys: list[Subject]
+
+
+@dataclass(frozen=True)
+class FreeMemory:
+    """Unloads every model, and gives the GPU's memory back. Answered by `Done`."""
 
 
 @dataclass(frozen=True)
@@ -195,7 +242,11 @@ Request = (
     | DescribeSliders
     | Preview
     | Render
+    | Bake
+    | SaveCameras
     | ExtractMesh
+    | ExtractShapeKeys
+    | FreeMemory
     | TrainScene
     | Import
     | Discover
@@ -268,6 +319,11 @@ class Cautioned(Done):
 
 
 @dataclass(frozen=True)
+class Kept(Done):
+    """In place of `Done`, for a picture that was there already."""
+
+
+@dataclass(frozen=True)
 class Dropped:
     pass
 
@@ -278,5 +334,15 @@ class Failed:
 
 
 Reply = (
-    Welcome | Description | Captured | Viewed | Working | Live | Done | Cautioned | Dropped | Failed
+    Welcome
+    | Description
+    | Captured
+    | Viewed
+    | Working
+    | Live
+    | Done
+    | Cautioned
+    | Kept
+    | Dropped
+    | Failed
 )

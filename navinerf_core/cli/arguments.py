@@ -58,6 +58,20 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.{glb,ply,obj}")
     _add_subject(sub)
     sub.add_argument(
+        "--faces",
+        type=int,
+        metavar="N",
+        help=f"at most (default: no limit, or {limits.DEFAULT_TEXTURED_FACES} if textured)",
+    )
+    sub.add_argument(
+        "--texture",
+        type=int,
+        nargs="?",
+        const=limits.DEFAULT_TEXTURE_PX,
+        metavar="PX",
+        help="unwrap it and bake a texture of this size (%(const)s), for a .glb",
+    )
+    sub.add_argument(
         "--resolution",
         type=int,
         default=limits.DEFAULT_MESH_RESOLUTION,

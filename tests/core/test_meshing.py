@@ -6,13 +6,13 @@ import trimesh
 from navinerf_core import mesh_file, model_file
 from navinerf_core.colour import linear_from_srgb
 from navinerf_core.errors import InputError
-from navinerf_core.fields import Dense
+from navinerf_core.fields import AnyView, Dense
 from navinerf_core.meshing import MeshSettings, extract
 
 CENTRE = (3.0, -1.0, 0.5)
 
 
-class Planet:
+class Planet(AnyView):
     """A hollow ball of radius 1, and a moon of radius 0.1."""
 
     grain = 0

@@ -20,7 +20,7 @@ def test_the_panels_icons_exist():
 @pytest.mark.skipif(not hasattr(gpu, "init"), reason="this bpy cannot draw without a window")
 def test_the_viewports_shader_draws_the_render_at_its_depth(scene, head, camera):
     expected, depsgraph = still(), bpy.context.evaluated_depsgraph_get()
-    view = module("shots").camera_view(camera, scene, depsgraph, Matrix())
+    view = module("stage").camera_view(camera, scene, depsgraph, Matrix())
     request = module("wire.messages").Preview(
         "", module("fields").subject_of(head, depsgraph), view, refined=True
     )

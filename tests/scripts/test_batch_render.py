@@ -1,6 +1,8 @@
 """The headless script, in the Blender program."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +12,7 @@ import trimesh
 from PIL import Image
 
 from addon.wire import addresses
+from navinerf_core.cli import main
 from scripts.run import ROOT
 
 SCRIPT = ROOT / "scripts" / "batch_render.py"
@@ -29,6 +32,13 @@ sliders["beard"].driver_add("value").driver.expression = "frame / 2"
 head.navinerf.seed, scene.navinerf.folder = 6, "//panel"
 bpy.ops.wm.save_as_mainfile(filepath={blend!r})
 bpy.ops.navinerf.render(animation=True)
+
+bpy.data.objects.remove(bpy.data.objects["Cube"])
+scene.render.engine, scene.render.film_transparent, scene.cycles.samples = "CYCLES", True, 8
+scene.cycles.use_denoising, scene.cycles.pixel_filter_type = False, "BOX"
+bpy.ops.wm.save_as_mainfile(filepath=bpy.path.abspath("//baked.blend"))
+bpy.ops.navinerf.bake()
+bpy.ops.wm.save_mainfile()
 """
 
 
@@ -91,13 +101,56 @@ def test_options_win_over_the_files_animation(batch, shot, tmp_path):
     np.testing.assert_equal(picture, pictures(shot / "panel")["Orbit 00_0002.png"])
 
 
+def test_any_split_gives_the_same_data_set_and_a_second_run_only_mends_it(batch, shot, tmp_path):
+    blend, out, whole = [shot / "shot.blend"], tmp_path / "out", tmp_path / "whole"
+    job = {"seeds": "1-2", "sweep": {"gaze": "-1:1:2"}, "views": 2, "transforms": True}
+    (tmp_path / "job.json").write_text(json.dumps(job | {"animation": True}))
+
+    def files(*options):
+        result = batch("--job", tmp_path / "job.json", *options, blend=blend)
+        assert result.returncode == 0, result.stderr
+        return result.stdout, {p.relative_to(out): p.read_bytes() for p in out.glob("*/*")}
+
+    _, expected = files()
+    assert len(set(expected.values())) == 16 + 1
+    out.rename(whole)
+    files("--frames", "2", "--seeds", "2")
+    files("--part", "2/3")
+    (cut_off := out / "seed=2,gaze=1" / "Orbit 00.001_0002.png").write_bytes(
+        cut_off.read_bytes()[:200]
+    )
+    log, split = files()
+    assert split == expected and "Wrote 9 and kept 7" in log
+    assert "kept 0" in files("--truncation", "0.5", "--part", "1/16")[0]
+
+    options = ["--seed=1", "--set=gaze=1", "--set=smile=1", "--set=beard=1", f"--out={tmp_path}"]
+    cameras = whole / "seed=1,gaze=1" / "transforms.json"
+    assert main(["render", "heads", "--cameras", str(cameras), *options]) == 0
+    theirs = pictures(cameras.parent)[json.loads(cameras.read_text())["frames"][3]["file_path"]]
+    assert np.abs(pictures(tmp_path)["0003.png"].astype(int) - theirs).mean() < 0.1
+
+
+def test_a_baked_file_renders_with_no_add_on_and_can_be_checked(blender, batch, shot, tmp_path):
+    baked = shutil.copytree(shot, tmp_path / "farm") / "baked.blend"
+    result = run([blender, "-b", baked, "-o", tmp_path / "#", "-a"], tmp_path)
+    assert result.returncode == 0, result.stderr
+    for frame in (1, 2):
+        expected = pictures(shot / "panel")[f"Orbit 00_000{frame}.png"]
+        error = np.abs(pictures(tmp_path)[f"{frame}.png"].astype(int) - expected)
+        assert error[expected[..., 3] > 200].mean() < 3
+    assert batch("--check-bake", blend=[baked]).returncode == 0
+    change = ["--python-expr", "import bpy; bpy.context.scene.camera.data.lens = 30"]
+    result = batch("--check-bake", blend=[baked, *change])
+    assert result.returncode == 1 and "has changed at frame 1" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ("--set grin=1", "no slider 'grin'"),
         ("--model missing.navinerf", "no model file"),
         ("--camera Nobody", "no camera named"),
-        ("--frames 9-1", "not like"),
+        ("--check-bake", "no bake"),
     ],
 )
 def test_a_failure_is_named_and_exits_non_zero(batch, tmp_path, options, cause):

@@ -29,6 +29,7 @@ from addon.wire.messages import (
     Dropped,
     Edit,
     ExtractMesh,
+    FreeMemory,
     Hello,
     Layer,
     Preview,
@@ -260,3 +261,16 @@ def test_a_cancelled_discovery_goes_on_and_its_set_edits_previews(client, ball_m
     assert (plain != edited).any()
     with pytest.raises(ServerError, match="Reload Model"):
         client.call(Preview("a", Subject(model, edits=[replace(edit, slider_set="0")]), view))
+
+
+def test_a_blend_runs_from_one_seed_to_the_other_and_models_come_back_after_freeing(client):
+    def picture(**subject):
+        return client.call(Preview("a", Subject("heads", **subject), VIEW)).arrays["rgba"] / 255
+
+    first, last = picture(seed=1), picture(seed=2)
+    client.call(FreeMemory())
+    start, middle, end = (picture(seed=1, blend_seed=2, blend=b) for b in (0, 0.5, 1))
+    np.testing.assert_equal((start, end), (first, last))
+    assert 0 < np.abs(middle - first).mean() < np.abs(last - first).mean()
+    with pytest.raises(ServerError, match="blend must be"):
+        picture(blend=float("nan"))

@@ -17,6 +17,7 @@ from .network import PlainSynthesis, Synthesis
 
 SOFTNESS = 4e-5  # more would draw outlines wider than the mesh, as grazing rays gather density
 _THRESHOLD_DEPTH = 0.02
+_CARRY_STEPS = 16
 _CONE_STEPS = 26
 _MAX_STEPS = 160
 _OVERSHOOT = 0.0008  # steps aim this far under the surface, so that they cross it
@@ -33,7 +34,8 @@ class CompactField(AnyView):
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         kind = FusedSynthesis if self.device.type == "cpu" else PlainSynthesis
-        self._net = kind(synthesis, synthesis.weights(styles[None]))
+        self._synthesis, self._weights = synthesis, synthesis.weights(styles[None])
+        self._net = kind(synthesis, self._weights)
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         return Dense(self, self.level(threshold))
@@ -47,6 +49,14 @@ class CompactField(AnyView):
 
     def colour(self, points: Tensor) -> Tensor:
         return self._net.colour(self._unit(points)).clamp(0, 1)
+
+    def carry(self, points: Tensor, other: "CompactField") -> Tensor:
+        """The points of `other` that have the same places in the template as these have here."""
+        net, start = self._synthesis, self._unit(points)[None]
+        goal, places = net.template(self._weights, start)[0], start.clone()
+        for _ in range(_CARRY_STEPS):
+            places += 0.5 * (goal - net.template(other._weights, places)[0]) * net.half_size
+        return places[0] * self._radius + self._centre
 
     def trace(self, rays: Rays) -> Seen:
         """The surface is so thin that each ray is coloured once, where it met the most matter."""

@@ -1,0 +1,1 @@
+"""From a dense mesh to a game asset: fewer faces, a texture and shape keys."""
