@@ -106,7 +106,14 @@ def set_up(build: Build) -> Generator[tuple[float, str], None, None]:
 
 def _install(folder: Path, build: Build) -> Generator[tuple[float, str], None, None]:
     python, log = _python(folder), root().with_name("setup.log")
-    pip = [python, "pip.whl/pip", "install", "--no-input", "--progress-bar=raw", "--no-compile"]
+    pip: list[str | Path] = [
+        python,
+        "pip.whl/pip",
+        "install",
+        "--no-input",
+        "--progress-bar=raw",
+        "--no-compile",
+    ]
     pip.append("--only-binary=:all:")  # so that no compiler is ever needed
     index = os.environ.get("NAVINERF_TORCH_INDEX") or f"{_TORCH_BUILDS}/{build.name}"
     steps: list[tuple[str, list[str | Path]]] = [

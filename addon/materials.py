@@ -73,8 +73,9 @@ def _change_group(atlas: Any, columns: int, rows: int) -> Any:
     place = tree.vector("MULTIPLY", place, (1 / columns, 1 / rows, 0))
     stored = tree.add("ShaderNodeTexImage", {"Vector": place}, image=atlas, extension="EXTEND")
     change = tree.vector("MULTIPLY_ADD", stored, (255 / 127,) * 3, (-128 / 127,) * 3)
-    changed = tree.vector("MULTIPLY_ADD", change, tree.math("MAXIMUM", low, high), colour)
-    tree.add("NodeGroupOutput", {0: changed})
+    change = tree.vector("MULTIPLY", change, tree.math("MAXIMUM", low, high))
+    # The colour comes first, since the glTF exporter takes the first texture that it meets.
+    tree.add("NodeGroupOutput", {0: tree.vector("ADD", colour, change)})
     return tree.tree
 
 

@@ -81,7 +81,8 @@ def shots(
     context: Any = bpy.context
     scene_name = context.scene.name
     stems = paths.file_stems([obj.name for obj in context.scene.objects if obj.type == "CAMERA"])
-    for frame in frames or [None]:
+    stops: Sequence[int | None] = frames or [None]
+    for frame in stops:
         if context.scene.name != scene_name:
             raise UserError("The render stopped, as another scene was opened.")
         with stage.at_frame(context.scene, frame) as depsgraph:

@@ -25,11 +25,12 @@ def source_of(obj: Any, source: str) -> tuple[str, str]:
 
 def edits(obj: Any, evaluated: Any, overrides: Mapping[Any, float]) -> dict[str, Edit]:
     """By source. An override names a slider by its index, its key or its name."""
-    indices, used = ([pair[n] for pair in in_use(evaluated)] for n in (0, 1))
+    listed = dict(in_use(evaluated))
+    used = list(listed.values())
     values = [slider.value for slider in used]
     found: dict[str, dict[str, float]] = {OWN: {}}
     for name, value in overrides.items():
-        for labels in (indices, [s.key for s in used], [s.name for s in used]):
+        for labels in (list(listed), [s.key for s in used], [s.name for s in used]):
             if name in labels:
                 values[labels.index(name)] = value
                 break

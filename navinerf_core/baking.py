@@ -115,7 +115,7 @@ def _normals(depth: NDArray[Any], met: NDArray[np.bool_], camera: Camera) -> NDA
         before, after = np.delete(steps, -1, axis), np.delete(steps, 0, axis)
         lengths = [np.nan_to_num(np.linalg.norm(s, axis=-1), nan=np.inf) for s in (before, after)]
         tangents.append(np.where((lengths[0] < lengths[1])[..., None], before, after))
-    normals = np.cross(*tangents).astype(np.float64)
+    normals = np.cross(tangents[0], tangents[1]).astype(np.float64)
     normals = np.where(np.isnan(normals), -directions, normals)
     normals *= -np.sign((normals * directions).sum(-1, keepdims=True))
     return normals * (met / np.maximum(np.linalg.norm(normals, axis=-1), 1e-300))[..., None]

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from addon.wire.launch import private_server
-from addon.wire.messages import Discover, ExtractMesh, Preview, Subject
+from addon.wire.messages import Discover, ExtractMesh, Preview, Request, Subject
 from navinerf_core import model_file
 from navinerf_core.cli.demo import view_of
 from navinerf_core.generators.stylenerf.generator import StyleNerfGenerator
@@ -39,7 +39,7 @@ def measure(upsampler: str, device: str, folder: Path) -> dict[str, str]:
     torch.manual_seed(0)
     own = {"upsample_mode": upsampler, "rgb_out_dim": _UPSAMPLERS[upsampler]}
     generator = StyleNerfGenerator(Settings.model_validate(_FACES | own))
-    generator.synthesis.fg_nerf.sigma_out.bias += 100  # so that there is something to mesh
+    generator.synthesis.fg_nerf.sigma_out.bias.fill_(100)  # so that there is something to mesh
     closed_form = partial(closed_form_sliders, generator, Method("ganspace"))
     times = {"Closed-form sliders": [milliseconds(closed_form)]}
     path, view = str(folder / f"{upsampler}.navinerf"), view_of(generator.camera(10, (256, 256)))
@@ -51,13 +51,14 @@ def measure(upsampler: str, device: str, folder: Path) -> dict[str, str]:
     ):
         subjects = [Subject(path, sliders={"direction_01": n / 10}) for n in range(9)]
         client.call(Preview("", subjects[0], view))
-        for name, requests in {
+        work: dict[str, list[Request]] = {
             "Slider change to a 256 px frame": [Preview("", s, view) for s in subjects],
             "The same, with fine alpha and depth": [
                 Preview("", s, view, True) for s in subjects[:3]
             ],
             "Mesh at resolution 256": [ExtractMesh(subjects[0])],
-        }.items():
+        }
+        for name, requests in work.items():
             times[name] = [milliseconds(partial(client.call, request)) for request in requests]
         drawing = max(memory)
         client.call(Discover(path, str(folder / "found.sliders"), 0.5))

@@ -4,6 +4,8 @@ Shape keys need a manifold with no slivers, which would flip at the least move. 
 libraries keep neither.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -49,7 +51,7 @@ def _quadrics(points: _Doubles, faces: Faces) -> _Doubles:
     areas = np.linalg.norm(normals, axis=1) + 1e-20
     planes = np.column_stack([normals, -(normals * a).sum(1)]) / areas[:, None]
 
-    def summed(values: _Doubles) -> _Doubles:
+    def summed(values: _Doubles) -> NDArray[Any]:
         return np.bincount(faces.ravel(), np.repeat(areas * values, 3), len(points))
 
     quadrics, pull = np.empty((len(points), 4, 4)), summed(np.array(_EVENNESS))

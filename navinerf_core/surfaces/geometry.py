@@ -1,9 +1,12 @@
 """Normals and areas of triangle meshes."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Vertices, Faces = NDArray[np.float32], NDArray[np.int32]
+Vertices = NDArray[np.float32]
+Faces = NDArray[np.int32]
 Floats = NDArray[np.floating]
 
 
@@ -17,7 +20,7 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
 
-def _at_vertices(values: Floats, faces: Faces, count: int) -> Floats:
+def _at_vertices(values: Floats, faces: Faces, count: int) -> NDArray[Any]:
     return np.bincount(faces.ravel(), np.repeat(values, 3), count)
 
 

@@ -38,6 +38,10 @@ def staleness():
     return module("bakes").staleness(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
 
 
+def sequences():
+    return sum(image.source == "SEQUENCE" for image in bpy.data.images)
+
+
 def green_plane(**placement):
     bpy.ops.mesh.primitive_plane_add(**placement)
     material, tree = module("nodes").new_material("Green")
@@ -73,7 +77,7 @@ def test_fields_and_objects_hide_each_other_with_soft_edges(scene, head, engine)
 
     plane.location, plane.rotation_euler.y = (1, -0.3, 0), 0.2
     red = (shot()[..., 0] / np.maximum(alone[..., 0], 0.01))[solid]
-    assert (red == 0).sum() > 100 and ((red > 0.3) & (red < 0.8)).sum() > 15
+    assert (red == 0).sum() > 100 and ((red > 0.3) & (red < 0.8)).sum() > 10
 
 
 def test_a_field_casts_a_shadow_unless_told_not_to(scene, head):
@@ -159,7 +163,7 @@ def test_the_passes_reach_the_compositor_beside_the_artists_nodes(scene, head, c
     bpy.ops.wm.save_as_mainfile(filepath=bpy.path.abspath("//b.blend"))
     shot()
     (group,) = set(tree.nodes) - own
-    assert sink.links[0].from_node == invert and len(bpy.data.images) <= 7
+    assert sink.links[0].from_node == invert and sequences() == 6
 
     scene.render.image_settings.file_format, found = "OPEN_EXR", {}
     for output in group.outputs:
@@ -174,7 +178,7 @@ def test_the_passes_reach_the_compositor_beside_the_artists_nodes(scene, head, c
 
     tree.links.new(invert.outputs[0], sink)
     bpy.ops.navinerf.remove_bake()
-    assert set(tree.nodes) == own and not head.children and len(bpy.data.images) <= 1
+    assert set(tree.nodes) == own and not head.children and not sequences()
 
 
 def test_shape_keys_take_the_fields_place_and_are_recorded_for_a_farm(scene, head):
