@@ -37,8 +37,10 @@ def withdraw_passes(scene: Any, relief: Any) -> list[Any]:
 
 
 def _nodes_of(scene: Any, relief: Any) -> list[Any]:
+    """A copied relief names the group of its original, and has no node yet."""
     group = relief.get(_MARK)
-    listed = nodes.compositor(scene).nodes if group else ()
+    is_own = group and sum(obj.get(_MARK) == group for obj in scene.objects) == 1
+    listed = nodes.compositor(scene).nodes if is_own else ()
     return [node for node in listed if getattr(node, "node_tree", None) == group]
 
 

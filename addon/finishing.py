@@ -75,8 +75,10 @@ class NAVINERF_PT_shot(Sidebar):
         row.operator("navinerf.bake", text="Bake for a Farm", icon="NETWORK_DRIVE")
         if stand_ins.in_scene(scene):
             row.operator("navinerf.remove_bake", text="", icon="TRASH")
+        row = layout.row()
         if fields.is_field(context.object):
-            layout.prop(context.object.navinerf, "use_shadow")
+            row.prop(context.object.navinerf, "use_shadow")
+        row.operator("navinerf.free_gpu", icon="MEMORY")
         if not Job.current and (why := bakes.staleness(scene, context.evaluated_depsgraph_get())):
             row = layout.box().row()
             row.label(icon="ERROR")

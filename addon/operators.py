@@ -50,6 +50,10 @@ class NAVINERF_OT_free_gpu(TaskOperator):
     bl_idname = "navinerf.free_gpu"
     bl_label = "Free GPU"
 
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return link.client is not None
+
     def task(self, context: Any) -> Task:
         yield Step(FreeMemory())
         return "The server has unloaded its models"

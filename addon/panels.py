@@ -18,17 +18,15 @@ class NAVINERF_PT_server(Sidebar):
         layout = self.layout
         row = layout.row(align=True)
         row.label(text=link.status, icon="LINKED" if link.client else "UNLINKED")
-        if link.client:
-            row.operator("navinerf.free_gpu", text="", icon="MEMORY")
         if link.state not in (State.IDLE, State.STOPPED):
             row.operator("navinerf.server", text="", icon="QUIT").action = "STOP"
-        if not (link.client or Job.current or has_server()):
-            draw_set_up(context, layout.box())
-        elif link.state in (State.IDLE, State.STOPPED, State.WAITING) and not Job.current:
+        if link.state in (State.IDLE, State.STOPPED, State.WAITING) and not Job.current:
             row = layout.row(align=True)
             row.operator("navinerf.server", text="Start Server", icon="PLAY").action = "START"
             if link.state is not State.WAITING:
                 row.operator("navinerf.server", text="Connect").action = "CONNECT"
+        if not (link.client or Job.current or has_server()):
+            draw_set_up(context, layout.box())
 
         for message in dict.fromkeys(filter(None, [link.error, *viewport.problems()])):
             _draw_error(context, layout.box(), message)

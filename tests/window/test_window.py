@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from addon.wire import addresses, launch
 from tests.window.remote import HEIGHT, open_window, wait_until
 
 # Places in the sidebar.
-TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 241), (80, 876), (235, 70)
-TRAIN = (186, 385)
+TAB, ADD_HEAD, SMILE, MAKE_MESH, CANCEL = (270, 170), (80, 95), (118, 261), (80, 947), (235, 70)
+TRAIN, SHOT, DISCOVER_PANEL, DISCOVER = (186, 361), (80, 669), (60, 612), (186, 642)
 SMILE_VALUE = "head.navinerf.sliders[0].value"
 
 
@@ -129,6 +130,47 @@ def test_a_long_job_leaves_the_window_alive_and_can_be_cancelled(window):
     window.click(*CANCEL)
     window.wait_for("Job.current is None")
     assert window.ask("'heads Mesh' not in bpy.data.objects and not link.error")
+
+
+def test_one_button_renders_a_shot(window, tmp_path):
+    window.ask(
+        f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})",
+        "bpy.context.preferences.view.render_display_type = 'NONE'",
+        "scene = bpy.context.scene",
+        "scene.render.engine, scene.render.film_transparent = 'CYCLES', True",
+        "scene.cycles.samples, scene.cycles.use_denoising = 4, False",
+        "bpy.ops.navinerf.render()",
+        "None",
+    )
+    window.click(*SHOT)
+    window.wait_for("head.children and not (Job.current or bpy.app.is_job_running('RENDER'))")
+    window.ask(f"bpy.data.images['Render Result'].save_render({str(tmp_path / 'shot.png')!r})")
+    alone = Path(window.ask("bpy.context.scene.navinerf.folder"), "Camera_0001.png")
+    shot, expected = (np.asarray(Image.open(path), int) for path in (tmp_path / "shot.png", alone))
+    assert np.abs(shot - expected)[expected[..., 3] == 255].mean() < 3
+    assert window.ask("bpy.ops.navinerf.remove_bake()", "link.error") == ""
+
+
+def test_discover_shows_thumbnails_and_goes_on_after_a_cancel(window, tmp_path):
+    def skin_in_sidebar():
+        left = window.ask("sidebar.x")
+        pixels = np.asarray(window.screenshot().crop((left, 780, left + 250, 1050)), int)
+        return (pixels[..., 0] - pixels[..., 2] > 40).sum()
+
+    window.ask(
+        f"bpy.ops.wm.save_as_mainfile(filepath={str(tmp_path / 'a.blend')!r})",
+        "bpy.context.scene.navinerf.discovery_minutes = 0.08",
+        "None",
+    )
+    window.click(*DISCOVER_PANEL)
+    wait_until(lambda: skin_in_sidebar() > 2000, "thumbnails show")
+    window.click(*DISCOVER)
+    window.wait_for("Job.current and 'Surveying' in Job.current.progress[1]")
+    window.click(*CANCEL)
+    wait_until(lambda: any(tmp_path.glob("*.checkpoint")), "a checkpoint is left")
+    window.click(*DISCOVER)
+    window.wait_for("len(head.navinerf.sliders) == 34")
+    assert [path.name for path in tmp_path.glob("*.sliders*")] == ["heads directions.sliders"]
 
 
 def test_the_picture_comes_back_after_a_reload_and_a_server_restart(window, servers, tmp_path):
