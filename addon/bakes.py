@@ -61,13 +61,13 @@ def bake(frames: Sequence[int]) -> Task:
 
 def staleness(scene: Any, depsgraph: Any) -> str:
     """Why a render of the current frame would not show the fields as they are. Mostly empty."""
+    if not stand_ins.in_scene(scene):
+        return ""
     if orphans := _orphans(scene):
         return f"{orphans[0].name} has lost its field."
     frame = scene.frame_current
     if not all(shape_keys.is_recorded(keys, depsgraph) for keys in shape_keys.sets_in(scene)):
         return f"The shape keys have changed at frame {frame}."
-    if not stand_ins.in_scene(scene):
-        return ""
     shown = _shown(scene, depsgraph)
     for obj in _fields(scene):
         relief = stand_ins.of_field(obj)

@@ -25,7 +25,7 @@ Plates = dict[str, NDArray[Any]]  # by name; rows run from the top
 _FAR = 1e10  # what Cycles gives for the depth of nothing
 _SKIRT_PX = 3  # the relief reaches this far past the outline, so that alpha alone draws it
 _MOST_VERTICES = 2.3e6
-_PROXY = MeshSettings(resolution=96, faces=8000)
+_PROXY = MeshSettings(resolution=96, faces=8000, may_exceed=True)
 
 
 def empty_plates(width: int, height: int) -> Plates:

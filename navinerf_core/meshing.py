@@ -34,6 +34,7 @@ class MeshSettings:
     min_island: float = limits.DEFAULT_MIN_ISLAND  # of the largest piece's area; 0 keeps all
     faces: int | None = None  # at most; a textured mesh has a default
     texture_px: int | None = None
+    may_exceed: bool = False  # `faces`, if the shape has too many holes for them
 
     def __post_init__(self) -> None:
         low, high = limits.MIN_MESH_RESOLUTION, limits.MAX_MESH_RESOLUTION
@@ -113,6 +114,10 @@ class Extraction:
         faces = faces.astype(np.int32)
         if budget := settings.faces or (settings.texture_px and limits.DEFAULT_TEXTURED_FACES):
             vertices, faces = decimate(vertices, faces, budget, portion(progress, 0.75, 0.85))
+            if len(faces) > budget and not settings.may_exceed:
+                raise InputError(
+                    f"This shape needs {len(faces):,} faces. Allow more, or lower the resolution."
+                )
         if settings.texture_px:
             progress(0.85, "Unwrapping")
             texels = Texels(faces, uvs := unwrap(vertices, faces), settings.texture_px)

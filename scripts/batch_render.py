@@ -7,6 +7,8 @@ The .blend file is never changed, and the add-on need not be installed.
 """
 
 import argparse
+import json
+import math
 import sys
 import traceback
 from collections import Counter
@@ -25,8 +27,9 @@ from addon import bakes, fields, meshes, paths, properties, rig, shots, stage, s
 from addon.tasks import FAILURES, UserError, run_to_end  # noqa: E402
 from addon.wire import addresses, launch, stamps  # noqa: E402
 from addon.wire.client import Client  # noqa: E402
-from addon.wire.messages import Cautioned, Kept, Render, SaveCameras, Subject  # noqa: E402
+from addon.wire.messages import Cautioned, Kept, Render, Subject  # noqa: E402
 from navinerf_core import __version__  # noqa: E402
+from navinerf_core.files import atomic  # noqa: E402
 from scripts.batch_options import Variant, parse, variants  # noqa: E402
 
 
@@ -141,8 +144,7 @@ def run(args: argparse.Namespace, client: Client) -> None:
         folder = args.out.absolute() / paths.file_safe(variant.folder)
         listed = list(shots.shots(cameras, frames, reader(args, targets, variant)))
         if args.transforms:
-            views = {shot.file_name: shot.view for shot in listed}
-            client.call(SaveCameras(views, str(folder / "transforms.json")))
+            save_cameras(listed, folder / "transforms.json")
         for index, shot in enumerate(listed, done * len(listed)):
             if index % parts == part - 1:
                 print(f"Picture {index + 1} of {count}", flush=True)
@@ -158,6 +160,21 @@ def write(shot: shots.Shot, folder: Path, client: Client) -> bool:
     if isinstance(reply, Cautioned):
         print(f"{shot.file_name}: {reply.message}")
     return not isinstance(reply, Kept)
+
+
+def save_cameras(listed: list[shots.Shot], path: Path) -> None:
+    frames: list[dict[str, Any]] = []
+    for _, _, name, view, _ in listed:
+        if view.orthographic:
+            raise UserError(f"A transforms.json cannot hold the orthographic camera of {name}.")
+        lens = {"w": view.width, "h": view.height, "fl_x": view.fx, "fl_y": view.fy}
+        lens |= {"cx": view.cx, "cy": view.cy}
+        lens["camera_angle_x"] = 2 * math.atan(view.width / 2 / view.fx)
+        frames.append({"file_path": name, **lens, "transform_matrix": view.world_from_camera})
+    # Many readers look for the lens at the top alone.
+    shared = {key: value for key, value in lens.items() if all(f[key] == value for f in frames)}
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(shared | {"frames": frames}, indent=1), encoding="utf-8")
 
 
 def check_bake(args: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from addon.wire import messages, stamps
 from addon.wire.framing import Arrays
 from addon.wire.messages import Subject, View
-from navinerf_core import baking, mesh_file, transforms_json
+from navinerf_core import baking, mesh_file
 from navinerf_core.cameras import Camera
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Field
@@ -93,15 +93,6 @@ class Outputs:
             "gaps": baked.gaps,
             "changes": changes,
         }
-
-
-def save_cameras(request: messages.SaveCameras) -> None:
-    if any(view.orthographic for view in request.views.values()):
-        raise InputError("A transforms.json cannot hold an orthographic camera.")
-    if not request.views:
-        raise InputError("A transforms.json needs a view.")
-    frames = [(_camera(view), {"file_path": name}) for name, view in request.views.items()]
-    transforms_json.write_frames(absolute(request.path), frames)
 
 
 def _settings(request: messages.ExtractMesh) -> MeshSettings:

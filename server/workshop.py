@@ -26,7 +26,7 @@ from navinerf_core.scenes.tour import level_frame, touring
 
 from . import generators
 from .checks import absolute, positive_minutes
-from .outputs import Outputs, save_cameras
+from .outputs import Outputs
 from .shelf import Shelf
 
 Result = tuple[Reply, Arrays]
@@ -73,8 +73,6 @@ class Workshop:
                 return messages.Done(), self._outputs.mesh(request, progress)
             case messages.ExtractShapeKeys():
                 return messages.Done(), self._outputs.shape_keys(request, progress)
-            case messages.SaveCameras():
-                save_cameras(request)
             case messages.FreeMemory():
                 self._models.clear()
             case messages.TrainScene():

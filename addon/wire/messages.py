@@ -108,14 +108,6 @@ class Bake:
 
 
 @dataclass(frozen=True)
-class SaveCameras:
-    """Writes a transforms.json. Answered by `Done`."""
-
-    views: dict[str, View]  # by the path of their picture, from that file
-    path: str
-
-
-@dataclass(frozen=True)
 class ExtractMesh:
     """A job. Answered by `Done`, with arrays `vertices`, `faces` and `colours` if no `path`.
 
@@ -243,7 +235,6 @@ Request = (
     | Preview
     | Render
     | Bake
-    | SaveCameras
     | ExtractMesh
     | ExtractShapeKeys
     | FreeMemory

@@ -10,7 +10,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..errors import InputError
 from ..progress import Progress, silent
 from .geometry import Faces, Vertices, crossed
 
@@ -24,6 +23,7 @@ _FAIR = 0.25  # a collapse may not bring a face's quality below this; 1 is equil
 def decimate(
     vertices: Vertices, faces: Faces, budget: int, progress: Progress = silent
 ) -> tuple[Vertices, Faces]:
+    """A shape with many holes or pieces may keep more."""
     centre, size, first = vertices.mean(0), np.ptp(vertices, axis=0).max(), len(faces)
     points, faces = (vertices.astype(np.float64) - centre) / size, faces.copy()
     quadrics, share = _quadrics(points, faces), _TRIED
@@ -38,7 +38,7 @@ def decimate(
         _collapse(points, quadrics, faces, *fans, edges[order], best[order], before - budget)
         faces = faces[faces[:, 0] >= 0]
         if len(faces) == before and share == 1:
-            raise InputError(f"This shape needs {before:,} faces or more. Raise the budget.")
+            break
         share = min(1, 2 * share) if len(faces) > 0.98 * before else share
     used, corners = np.unique(faces, return_inverse=True)
     vertices = (points[used] * size + centre).astype(np.float32)
