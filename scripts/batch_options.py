@@ -100,7 +100,11 @@ def _words(path: Path, known: set[str]) -> Iterator[str]:
     """A job file as a command line."""
     if path.stat().st_size > MAX_JOB_BYTES:
         raise ValueError(f"it is over the limit of {MAX_JOB_BYTES >> 20} MB")
-    job = json.loads(path.read_bytes(), object_pairs_hook=_without_doubles)
+    job = json.loads(
+        path.read_bytes(),
+        object_pairs_hook=_without_doubles,
+        parse_float=lambda text: text.removesuffix(".0"),
+    )
     if not isinstance(job, dict):
         raise ValueError('it must be an object, such as {"frames": "1-48"}')
     for key, value in job.items():
@@ -116,7 +120,7 @@ def _words(path: Path, known: set[str]) -> Iterator[str]:
             yield from (f"{option}={item}" for item in value)
         elif isinstance(value, list):
             yield f"{option}={('x' if name == 'size' else ',').join(map(str, value))}"
-        elif value is not False and value is not None:
+        elif value is not False and value not in (None, ""):
             is_path = name in _PATHS and (name, value) != ("model", "heads")
             yield f"{option}={path.parent / Path(str(value)).expanduser() if is_path else value}"
 

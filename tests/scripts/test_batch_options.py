@@ -9,7 +9,7 @@ JOB = {
     "out": "frames é",
     "model": "heads",
     "frames": "1-9, 12",
-    "step": 4,
+    "step": 4.0,
     "seeds": [3, "7-8"],
     "size": [32, 48],
     "camera": ["-A", "B, C"],
