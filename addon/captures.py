@@ -30,7 +30,8 @@ def train(request: TrainScene) -> Task:
         if fields.model_of(obj) == request.path:
             break
     else:
-        yield from fields.add_model(request.path, context.scene.cursor.location.copy())
+        model = paths.stored(Path(request.path))
+        yield from fields.add_model(model, context.scene.cursor.location.copy())
         obj = context.view_layer.objects.active
         viewport.stand_at(obj)
     session_uid = obj.session_uid

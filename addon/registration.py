@@ -37,7 +37,8 @@ def register() -> None:
         bpy.utils.register_class(kind)
     properties.attach()
     bpy.types.VIEW3D_MT_add.append(panels.draw_add_menu)
-    bpy.app.handlers.frame_change_post.append(finishing.watch_render)
+    for event, handler in finishing.HANDLERS.items():
+        getattr(bpy.app.handlers, event).append(handler)
     if not bpy.app.background:
         viewport.start()
 
@@ -46,7 +47,8 @@ def unregister() -> None:
     viewport.stop()
     link.stop()
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
-    bpy.app.handlers.frame_change_post.remove(finishing.watch_render)
+    for event, handler in finishing.HANDLERS.items():
+        getattr(bpy.app.handlers, event).remove(handler)
     properties.detach()
     for kind in reversed(_CLASSES):
         bpy.utils.unregister_class(kind)

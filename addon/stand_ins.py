@@ -13,7 +13,7 @@ import bpy
 from . import compositing, materials, nodes, paths
 from .nodes import Tree
 
-PLATES = ("colour", "depth", "normal", "card", "relief", "proxy")
+PLATES = ("colour", "depth", "normal", "card", "matte", "relief", "proxy")
 ROLES = ("relief", "proxy")
 
 _ROLE, _IMAGES = "navinerf_stand_in", "navinerf_plates"
@@ -163,7 +163,7 @@ def _relief_tree(owner: str, images: dict[str, Any]) -> Any:
     pixel = tree.vector("DIVIDE", (1, 1, 0), tree.pair(*tree.size(images["card"])))
     uv = tree.vector("MULTIPLY_ADD", centred, tree.vector("SUBTRACT", (1, 1, 0), pixel), (0.5,) * 3)
     mesh = tree.store(tree.add("GeometryNodeDeleteGeometry", unused), _UV, "FLOAT_VECTOR", uv)
-    return tree.finish(mesh, point, _glow(f"{owner} Relief", images["card"]))
+    return tree.finish(mesh, point, _glow(f"{owner} Relief", images))
 
 
 def _proxy_tree(images: dict[str, Any]) -> Any:
@@ -184,19 +184,18 @@ def _proxy_tree(images: dict[str, Any]) -> Any:
     return tree.finish(mesh, position, materials.of_vertex_colours())
 
 
-def _glow(name: str, card: Any) -> Any:
+def _glow(name: str, images: dict[str, Any]) -> Any:
     material, tree = nodes.new_material(name)
     uv = tree.add("ShaderNodeAttribute", attribute_name=_UV).outputs["Vector"]
-    picture = tree.add(
-        "ShaderNodeTexImage",
-        {"Vector": uv},
-        image=card,
-        interpolation="Closest",
-        extension="EXTEND",
-    )
-    nodes.play_every_frame(picture.image_user)
-    shaders = tree.add("ShaderNodeBsdfTransparent"), tree.add("ShaderNodeEmission", {0: picture})
-    mix = tree.add("ShaderNodeMixShader", dict(enumerate((picture.outputs["Alpha"], *shaders))))
+    lookup = {"interpolation": "Closest", "extension": "EXTEND"}
+    card, matte = pictures = [
+        tree.add("ShaderNodeTexImage", {"Vector": uv}, image=images[plate], **lookup)
+        for plate in ("card", "matte")
+    ]
+    for picture in pictures:
+        nodes.play_every_frame(picture.image_user)
+    shaders = tree.add("ShaderNodeBsdfTransparent"), tree.add("ShaderNodeEmission", {0: card})
+    mix = tree.add("ShaderNodeMixShader", dict(enumerate((matte, *shaders))))
     tree.add("ShaderNodeOutputMaterial", {"Surface": mix})
     if hasattr(material, "cycles"):
         material.cycles.emission_sampling = "NONE"

@@ -34,7 +34,8 @@ def empty_plates(width: int, height: int) -> Plates:
         "colour": np.zeros((height, width, 4), np.float16),
         "depth": np.full((height, width), _FAR, np.float32),
         "normal": np.zeros((height, width, 3), np.float16),
-        "card": np.zeros((2, 2, 4), np.float16),
+        "card": np.zeros((2, 2, 3), np.float16),
+        "matte": np.zeros((2, 2), np.float16),
         "relief": np.zeros((2, 2, 4), np.float32),
         "proxy": np.zeros((1, 6, 3), np.float32),
     }
@@ -92,7 +93,8 @@ def _stand_in(picture: Picture, camera: Camera) -> Plates:
     """A grid of points at the picture's depths, and the card that is stretched over it."""
     alpha = picture.rgba[..., 3]
     beyond, (rows, columns) = ndimage.distance_transform_edt(alpha == 0, return_indices=True)
-    card = np.dstack([picture.rgba[rows, columns, :3], alpha]).astype(np.float16)
+    # Apart, since Cycles divides a colour by its alpha when it converts it.
+    card, matte = picture.rgba[rows, columns, :3].astype(np.float16), alpha.astype(np.float16)
 
     scale = min(1, (_MOST_VERTICES / (beyond <= _SKIRT_PX).sum()) ** 0.5)
     steps = [np.linspace(0.5, n - 0.5, max(2, round(n * scale))) for n in alpha.shape[::-1]]
@@ -102,7 +104,7 @@ def _stand_in(picture: Picture, camera: Camera) -> Plates:
     origins, directions = camera.rays(pixels)
     kept = beyond[at] <= _SKIRT_PX / scale
     points = (origins + depth[..., None] * directions) * kept[..., None]
-    return {"card": card, "relief": np.dstack([points, kept]).astype(np.float32)}
+    return {"card": card, "matte": matte, "relief": np.dstack([points, kept]).astype(np.float32)}
 
 
 def _normals(depth: NDArray[Any], met: NDArray[np.bool_], camera: Camera) -> NDArray[np.floating]:

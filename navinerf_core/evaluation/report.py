@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from .. import plots
 from ..navigation.methods import BASELINES, DEFAULT
+from .contest import OWN
 from .features import Features
 from .judge import Scores
 from .realism import SHIFTS
@@ -77,7 +78,7 @@ def save_distances(results: Results, networks: Sequence[Features], path: Path) -
             values = np.array([[run[f"{name}@{shift:g}"] for shift in SHIFTS] for run in runs])
             style: dict[str, Any] = {
                 "ls": "--" if ":" in method else "-",
-                "color": f"C{order}",
+                "color": "black" if method == OWN else f"C{order}",
                 "capsize": 2,
             }
             axes.errorbar(SHIFTS, values.mean(0), values.std(0), label=method, **style)

@@ -59,6 +59,8 @@ def test_a_field_keeps_its_place_and_colours(scene, head, camera, view):
     assert errors[..., 3].max() < 0.05
     inside = errors[expected[..., 3] == 1]
     assert inside.mean() < 0.005 and inside.max() < 0.05
+    scene.render.film_transparent = False
+    assert (shot() - expected)[..., :3].max() < 0.05  # over black, no edge is bright
 
 
 @pytest.mark.parametrize("engine", ["CYCLES", EEVEE])
@@ -135,6 +137,9 @@ def test_only_what_is_stale_is_baked_again_and_a_plain_render_notices(scene, hea
     assert "changed at frame 3" in module("link").link.error
     bpy.ops.navinerf.bake()
     assert [f.stat().st_mtime_ns == t for f, t in zip(files, times, strict=True)] == [1, 1, 0]
+    scene.render.use_motion_blur = True
+    bpy.ops.render.render(animation=True)
+    assert not module("link").link.error
 
     for owner, name, value, cause in (
         (camera.data, "lens", 50, "has changed"),
@@ -163,7 +168,7 @@ def test_the_passes_reach_the_compositor_beside_the_artists_nodes(scene, head, c
     bpy.ops.wm.save_as_mainfile(filepath=bpy.path.abspath("//b.blend"))
     shot()
     (group,) = set(tree.nodes) - own
-    assert sink.links[0].from_node == invert and sequences() == 6
+    assert sink.links[0].from_node == invert and sequences() == 7
 
     scene.render.image_settings.file_format, found = "OPEN_EXR", {}
     for output in group.outputs:
