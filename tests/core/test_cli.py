@@ -60,7 +60,7 @@ def test_mesh_with_a_crop(tmp_path):
         ("render heads --out x --device abacus", "cannot be used"),
         ("render heads --out x --cameras none.json", "none.json"),
         ("mesh heads --out x.stl", ".glb, .ply, .obj"),
-        ("discover heads --out x --count 500", "17 sliders, not 500"),
+        ("discover heads --out x --count 50", "17 sliders, not 50"),
         ("discover heads --out x --ablation w-space", "not an ablation of the method navinerf"),
         ("import faces.pkl --out x", "no file faces.pkl"),
         ("discover heads --out x --minutes nan", "positive number"),

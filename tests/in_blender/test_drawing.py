@@ -1,7 +1,7 @@
 """bpy has no window, so this checks what it can of the panel and the viewport in each release."""
 
-import inspect
 import re
+from pathlib import Path
 
 import bpy
 import gpu
@@ -13,7 +13,8 @@ from mathutils import Matrix
 
 def test_the_panels_icons_exist():
     known = bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items.keys()
-    used = set(re.findall(r'icon="(\w+)"', inspect.getsource(module("panels"))))
+    sources = Path(module("panels").__file__).parent.glob("*.py")
+    used = set(re.findall(r'icon="(\w+)"', "".join(path.read_text("utf-8") for path in sources)))
     assert used and used <= set(known)
 
 

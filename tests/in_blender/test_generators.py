@@ -91,7 +91,7 @@ def test_kept_named_and_flipped_sliders_reach_another_object_through_a_set(ball,
     assert bpy.ops.navinerf.save_sliders(filepath=str(tmp_path / "mine")) == {"FINISHED"}
 
     ball.hide_render = True
-    bpy.ops.navinerf.add_model(filepath=ball.navinerf.model)
+    bpy.ops.navinerf.add_model(filepath=bpy.path.abspath(ball.navinerf.model))
     bpy.ops.navinerf.load_sliders(filepath=str(path))
     (loaded,) = in_use(bpy.context.object)
     loaded.value = 1

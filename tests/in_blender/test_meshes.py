@@ -90,7 +90,8 @@ def test_a_textured_mesh_looks_like_the_field_here_and_through_a_file(head, came
     assert mean_error(glowing(bpy.context.object, tmp_path / "b.png"), expected) < 0.02
 
 
-def test_shape_keys_follow_the_sliders_and_export_as_morph_targets(head, camera, tmp_path):
+@pytest.fixture
+def keyed(head, camera):
     settings, build, skin = head.navinerf, slider(head, "build"), slider(head, "skin_tone")
     settings.resolution, settings.faces, settings.texture_px = 48, 1500, "256"
     for each in settings.sliders:
@@ -98,10 +99,11 @@ def test_shape_keys_follow_the_sliders_and_export_as_morph_targets(head, camera,
     build.name, build.flipped, build.value, slider(head, "beard").value = 'a "b"', True, 0.5, 1
     activate(head)
     assert bpy.ops.navinerf.make_shape_keys() == {"FINISHED"}
-    made, path = bpy.context.object, tmp_path / "keys.glb"
-    bpy.ops.export_scene.gltf(filepath=str(path), use_selection=True)
+    return bpy.context.object, build, skin
 
-    expected = []
+
+def test_shape_keys_and_their_colours_follow_the_sliders(keyed, tmp_path):
+    (made, build, skin), expected = keyed, []
     for build.value, skin.value in (1, -1), (-1, 1):
         expected.append(still())
         picture = glowing(made, tmp_path / "a.png")
@@ -109,7 +111,11 @@ def test_shape_keys_follow_the_sliders_and_export_as_morph_targets(head, camera,
         assert np.abs(picture - expected[-1])[..., 3].mean() < 0.01
     assert mean_error(*expected) > 0.15
 
-    IMPORTERS["glb"](str(path))
+
+@pytest.mark.skipif(bpy.app.version < (4, 3), reason="after any glTF export, it crashes on exit")
+def test_shape_keys_export_as_morph_targets(keyed, tmp_path):
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "a.glb"), use_selection=True)
+    IMPORTERS["glb"](str(tmp_path / "a.glb"))
     imported = bpy.context.object
     names = [key.name for key in imported.data.shape_keys.key_blocks[1:]]
     assert names == ['a "b" -', 'a "b" +', "Skin Tone -", "Skin Tone +"]

@@ -98,6 +98,7 @@ def test_a_file_of_version_1_shows_what_it_did(head, camera, tmp_path):
     head.navinerf.seed, slider(head, "smile").value, slider(head, "beard").value = 4, 1, 0.5
     upgraded = still()
     head.navinerf.slider_set = "1d9ba8873fbd6e0b"
+    head.update_tag()
     expected = still()
     assert 0 < np.abs(upgraded - expected).mean() < 0.003
     bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parents[1] / "files" / "version_1.blend"))

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from blender import activate, module, pixels, slider, still
 
-EEVEE = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
+# With no GPU, EEVEE's shaders take half a minute to compile. So one release has to do.
+ENGINES = ["CYCLES", "BLENDER_EEVEE"] if bpy.app.version >= (5, 0) else ["CYCLES"]
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +64,7 @@ def test_a_field_keeps_its_place_and_colours(scene, head, camera, view):
     assert (shot() - expected)[..., :3].max() < 0.05  # over black, no edge is bright
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", EEVEE])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_fields_and_objects_hide_each_other_with_soft_edges(scene, head, engine):
     scene.render.engine, scene.eevee.taa_render_samples = engine, 8
     scene.render.filter_size = 1
@@ -82,7 +83,9 @@ def test_fields_and_objects_hide_each_other_with_soft_edges(scene, head, engine)
     assert (red == 0).sum() > 100 and ((red > 0.3) & (red < 0.8)).sum() > 10
 
 
-def test_a_field_casts_a_shadow_unless_told_not_to(scene, head):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_field_casts_a_shadow_unless_told_not_to(scene, head, engine):
+    scene.render.engine, scene.eevee.taa_render_samples = engine, 4
     bpy.ops.mesh.primitive_plane_add(location=(0, 0.2, 0), rotation=(math.pi / 2, 0, 0))
     bpy.ops.object.light_add(type="SUN", rotation=(math.pi / 2, 0, -0.7))
     shaded = shot()
