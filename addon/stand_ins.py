@@ -35,11 +35,9 @@ def folder_of(stand_in: Any) -> Path | None:
 
 def colour_space(scene: Any) -> str:
     """The one that undoes the view transform, so that a field is shown in its own colours."""
-    view, settings = (
-        scene.view_settings.view_transform,
-        bpy.types.ColorManagedInputColorspaceSettings,
-    )
-    known: Any = settings.bl_rna.properties["name"]
+    types: Any = bpy.types
+    known = types.ColorManagedInputColorspaceSettings.bl_rna.properties["name"]
+    view = scene.view_settings.view_transform
     return next((n for n in (f"{view} Base sRGB", f"{view} sRGB") if n in known.enum_items), "sRGB")
 
 
@@ -58,9 +56,8 @@ def wire(scene: Any, field: Any, folder: Path, frame: int) -> None:
         }
         for obj, tree in (relief, _relief_tree(field.name, images)), (proxy, _proxy_tree(images)):
             tree.name, obj[_IMAGES] = obj.name, images
-            (
-                obj.modifiers.get(_MODIFIER) or obj.modifiers.new(_MODIFIER, "NODES")
-            ).node_group = tree
+            modifier = obj.modifiers.get(_MODIFIER) or obj.modifiers.new(_MODIFIER, "NODES")
+            modifier.node_group = tree
         _discard(earlier + compositing.offer_passes(scene, relief, images))
     images = dict(relief[_IMAGES])
     images["card"].colorspace_settings.name = colour_space(scene)
@@ -97,7 +94,6 @@ def _add(field: Any, role: str) -> Any:
 
 
 def _data_of(obj: Any) -> list[Any]:
-    """Each comes before what it uses."""
     tree = getattr(obj.modifiers.get(_MODIFIER), "node_group", None)
     setters = [node for node in (tree.nodes if tree else ()) if node.type == "SET_MATERIAL"]
     return [tree, *(s.inputs["Material"].default_value for s in setters), *obj[_IMAGES].values()]
