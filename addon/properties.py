@@ -181,7 +181,7 @@ class FieldSettings(bpy.types.PropertyGroup):
         description="The most triangles",
         default=20_000,
         min=100,
-        soft_max=100_000,
+        soft_max=50_000,
         options=set(),
     )
     use_texture: BoolProperty(
