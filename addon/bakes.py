@@ -22,8 +22,8 @@ def bake(frames: Sequence[int]) -> Task:
     scene_name, resting_frame = context.scene.name, context.scene.frame_current
     _check(context.scene, frames)
     root = paths.beside_blend("bake") / paths.file_safe(scene_name)
-    stems = paths.file_stems([obj.name for obj in _fields(context.scene)])
-    folders = {obj.session_uid: root / stems[obj.name] for obj in _fields(context.scene)}
+    stems = paths.file_stems([obj.name for obj in stage.fields_in(context.scene)])
+    folders = {obj.session_uid: root / stems[obj.name] for obj in stage.fields_in(context.scene)}
     on_disk: dict[int, int] = {}  # a frame of each field
     count, made, caution = len(frames) * len(folders), 0, ""
     try:
@@ -52,7 +52,7 @@ def bake(frames: Sequence[int]) -> Task:
         if scene := bpy.data.scenes.get(scene_name):
             scene.frame_set(resting_frame)
             stand_ins.remove(scene, _orphans(scene))
-            for obj in _fields(scene):
+            for obj in stage.fields_in(scene):
                 if (uid := obj.session_uid) in on_disk:
                     stand_ins.wire(scene, obj, folders[uid], on_disk[uid])
     yield Step(FreeMemory())  # for the render that follows
@@ -69,7 +69,7 @@ def staleness(scene: Any, depsgraph: Any) -> str:
     if not all(shape_keys.is_recorded(keys, depsgraph) for keys in shape_keys.sets_in(scene)):
         return f"The shape keys have changed at frame {frame}."
     shown = _shown(scene, depsgraph)
-    for obj in _fields(scene):
+    for obj in stage.fields_in(scene):
         relief = stand_ins.of_field(obj)
         if not (relief and (folder := stand_ins.folder_of(relief))):
             if obj in shown:
@@ -89,19 +89,16 @@ def staleness(scene: Any, depsgraph: Any) -> str:
 
 
 def _check(scene: Any, frames: Sequence[int]) -> None:
-    if not _fields(scene):
-        raise UserError("The scene has no NaviNeRF object. Add a model first.")
+    stage.check_has_fields(scene)
     if min(frames) < 0 or scene.render.frame_map_old != scene.render.frame_map_new:
         raise UserError("A bake needs frames from 0 up, and no time stretching.")
 
 
-def _fields(scene: Any) -> list[Any]:
-    return list(filter(fields.is_field, scene.objects))
-
-
 def _orphans(scene: Any) -> list[Any]:
     """A stand-in that was copied by itself has no place either."""
-    own = [stand_ins.of_field(obj, role) for obj in _fields(scene) for role in stand_ins.ROLES]
+    own = [
+        stand_ins.of_field(obj, role) for obj in stage.fields_in(scene) for role in stand_ins.ROLES
+    ]
     return [obj for obj in stand_ins.in_scene(scene) if obj not in own]
 
 
@@ -117,8 +114,7 @@ def _shown(scene: Any, depsgraph: Any) -> set[Any]:
 
 def _request(obj: Any, shown: set[Any], depsgraph: Any, folder: Path) -> Bake:
     scene, evaluated = depsgraph.scene, obj.evaluated_get(depsgraph)
-    if not (camera := depsgraph.scene_eval.camera):
-        raise UserError("The scene has no camera. Add one, or an orbit rig.")
+    camera = stage.active_camera(depsgraph.scene_eval)
     layer = None
     if obj in shown and (matrix := fields.model_from_world(obj, depsgraph)):
         view = stage.camera_view(camera, scene, depsgraph, matrix)

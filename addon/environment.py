@@ -29,7 +29,7 @@ _PIP = (
     "267b69da183283de67d6f1567dca30b7725f556a5a96451a096e426097e4/pip-26.3.1-py3-none-any.whl"
 )
 _PIP_SHA256 = "5a08f47025d7d2502ca1434017098ba9ad26ab253cbfde8065aa4accc0d22afb"
-# Not every Blender's Python has pip, and those that do are too old to report their progress.
+# Not every Blender's Python has pip, and one that does may be too old to report its progress.
 _FETCH_PIP = """
 import hashlib, pathlib, sys, urllib.request
 wheel = urllib.request.urlopen(sys.argv[1], timeout=60).read()

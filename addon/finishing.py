@@ -10,7 +10,7 @@ from bpy.props import BoolProperty
 from . import bakes, fields, stage, stand_ins
 from .link import link
 from .tasks import Job, Task, TaskOperator
-from .widgets import Sidebar, draw_text
+from .widgets import Sidebar, draw_caution
 
 
 class _Bakes(TaskOperator):
@@ -80,9 +80,7 @@ class NAVINERF_PT_shot(Sidebar):
             row.prop(context.object.navinerf, "use_shadow")
         row.operator("navinerf.free_gpu", icon="MEMORY")
         if not Job.current and (why := bakes.staleness(scene, context.evaluated_depsgraph_get())):
-            row = layout.box().row()
-            row.label(icon="ERROR")
-            draw_text(context, row, f"The bake is stale. {why}")
+            draw_caution(context, layout, f"The bake is stale. {why}")
 
 
 class NAVINERF_PT_render(Sidebar):

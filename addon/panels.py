@@ -6,7 +6,7 @@ from . import fields, sliders, viewport
 from .link import State, has_server, link
 from .setting_up import draw_set_up
 from .tasks import Job
-from .widgets import FieldSidebar, Sidebar, draw_crop, draw_text
+from .widgets import FieldSidebar, Sidebar, draw_caution, draw_crop, draw_text
 
 _REMARKS_SHOWN = 12
 
@@ -31,9 +31,7 @@ class NAVINERF_PT_server(Sidebar):
         for message in dict.fromkeys(filter(None, [link.error, *viewport.problems()])):
             _draw_error(context, layout.box(), message)
         for caution in viewport.cautions():
-            row = layout.box().row()
-            row.label(icon="ERROR")
-            draw_text(context, row, caution)
+            draw_caution(context, layout, caution)
         if Job.current:
             fraction, text = Job.current.progress
             row = layout.row(align=True)

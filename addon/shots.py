@@ -94,16 +94,14 @@ def _at_this_frame(
     camera_names: Sequence[str] | None, stems: dict[str, str], subject_of: _Reader, depsgraph: Any
 ) -> list[Shot]:
     scene, found = depsgraph.scene, []
-    if not any(map(fields.is_field, scene.objects)):
-        raise UserError("The scene has no NaviNeRF object. Add a model first.")
-    if not (camera_names or scene.camera):
-        raise UserError("The scene has no camera. Add one, or an orbit rig.")
+    stage.check_has_fields(scene)
+    names = camera_names or [stage.active_camera(scene).name]
     shown = [
         (subject_of(obj, depsgraph), matrix)
         for obj in stage.rendered_objects(depsgraph.view_layer, depsgraph)
         if fields.is_field(obj) and (matrix := fields.model_from_world(obj, depsgraph))
     ]
-    for name in camera_names or [scene.camera.name]:
+    for name in names:
         camera = scene.objects.get(name)
         if not camera or camera.type != "CAMERA":
             raise UserError(f"The scene has no camera named {name!r}.")

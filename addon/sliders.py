@@ -72,8 +72,8 @@ def add_set(obj: Any, path: str, description: Description) -> None:
     settings = obj.navinerf
     for slider in settings.sliders:
         untouched = slider.name == _title(slider.key) and not (slider.value or slider.flipped)
-        animated = animation.may_be_animated(obj, slider.path_from_id("value"))
-        if slider.key.startswith(_UNNAMED) and untouched and not animated:
+        spare = untouched and slider.key.startswith(_UNNAMED)
+        if spare and not animation.may_be_animated(obj, slider.path_from_id("value")):
             slider.kept = False
     entry = next((e for e in settings.sets if e.slider_set == description.slider_set), None)
     if entry is None:

@@ -13,6 +13,21 @@ from .tasks import UserError
 from .wire.messages import View
 
 
+def fields_in(scene: Any) -> list[Any]:
+    return list(filter(fields.is_field, scene.objects))
+
+
+def check_has_fields(scene: Any) -> None:
+    if not fields_in(scene):
+        raise UserError("The scene has no NaviNeRF object. Add a model first.")
+
+
+def active_camera(scene: Any) -> Any:
+    if not scene.camera:
+        raise UserError("The scene has no camera. Add one, or an orbit rig.")
+    return scene.camera
+
+
 def frame_range(scene: Any) -> range:
     return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
 

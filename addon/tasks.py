@@ -4,7 +4,7 @@ A task is a generator. It yields a `Step` for each request and is resumed with t
 Undo may run between steps, so a task keeps no reference to Blender data across a yield.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -37,12 +37,10 @@ Task = Generator[Step, Ticket, str]
 FAILURES = (UserError, ServerError, OSError)
 
 
-def run_to_end(task: Task, client: Client, announce: Callable[[Step], None] | None = None) -> str:
+def run_to_end(task: Task, client: Client) -> str:
     try:
         step = next(task)
         while True:
-            if announce:
-                announce(step)
             step = task.send(client.wait(step.send(client)))
     except StopIteration as end:
         return str(end.value)

@@ -31,6 +31,12 @@ def draw_text(context: Any, layout: Any, text: str, alert: bool = False) -> None
         column.label(text=line, translate=False)
 
 
+def draw_caution(context: Any, layout: Any, text: str) -> None:
+    row = layout.box().row()
+    row.label(icon="ERROR")
+    draw_text(context, row, text)
+
+
 def draw_crop(layout: Any, settings: Any) -> None:
     layout.prop(settings, "use_crop")
     if settings.use_crop:

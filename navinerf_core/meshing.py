@@ -14,6 +14,7 @@ from .errors import InputError
 from .fields import Cropped, Dense, Field, Solid
 from .progress import Progress, portion, silent
 from .surfaces.decimation import decimate
+from .surfaces.geometry import crossed
 from .surfaces.hollows import fill_unseen
 from .surfaces.texturing import Floats, Texels, unwrap
 
@@ -167,8 +168,8 @@ def _without_islands(
     links = (np.ones(2 * len(faces), bool), (faces[:, :2].ravel(), faces[:, 1:].ravel()))
     graph = sparse.coo_array(links, (len(vertices), len(vertices)))
     _, island = sparse.csgraph.connected_components(graph, directed=False)
-    a, b, c = (vertices - vertices.mean(0))[faces.T]
-    normals = np.cross(b - a, c - a)
+    centred = vertices - vertices.mean(0)
+    a, normals = centred[faces[:, 0]], crossed(centred, faces)
     area = np.bincount(island[faces[:, 0]], np.linalg.norm(normals, axis=1))
     volume = np.bincount(island[faces[:, 0]], (a * normals).sum(1))
     kept = ((area >= min_island * area.max()) & (volume > 0))[island]

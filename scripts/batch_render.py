@@ -74,8 +74,7 @@ def prepare_scene(args: argparse.Namespace, client: Client) -> list[Any]:
         model = fields.model_path(str(Path(model).expanduser()))
 
     def targets() -> list[Any]:
-        shown = filter(fields.is_field, scene.objects)
-        return [o for o in shown if model in (None, fields.model_of(o))]
+        return [o for o in stage.fields_in(scene) if model in (None, fields.model_of(o))]
 
     if model and not targets():
         run_to_end(fields.add_model(model, (0, 0, 0)), client)

@@ -100,14 +100,14 @@ def save_set(model: Model, request: messages.SaveSliders) -> None:
 def _with_set(model: Model, name: str, path: str, identity: str | None) -> Model:
     if path:
         model = slider_file.load(absolute(path), model)
-    elif identity and (released := model_file.released_set(name, identity)):
-        model = slider_file.load(released, model)
-    if identity not in (None, model.slider_set):
-        raise InputError(
-            f"The sliders of {path or name} are not the ones this object was set up with. "
-            "Restore that file, or press Reload Model."
-        )
-    return model
+    if identity is None or identity == model.slider_set:
+        return model
+    if not path and (released := model_file.released_set(name, identity)):
+        return _with_set(model, name, str(released), identity)
+    raise InputError(
+        f"The sliders of {path or name} are not the ones this object was set up with. "
+        "Restore that file, or press Reload Model."
+    )
 
 
 def _set_path(path: str) -> Path:

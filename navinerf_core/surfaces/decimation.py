@@ -1,7 +1,7 @@
 """Brings a closed mesh down to a budget of faces, by quadric edge collapse (Garland and Heckbert).
 
-Shape keys need a manifold with no slivers, which would flip at the least move. The common
-libraries keep neither.
+Shape keys need a manifold with no slivers, which would flip at the least move. The
+fast-simplification package keeps neither.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..progress import Progress, silent
-from .geometry import Faces, Vertices, crossed
+from .geometry import Faces, Vertices, at_vertices, crossed
 
 _Doubles = NDArray[np.float64]
 
@@ -52,7 +52,7 @@ def _quadrics(points: _Doubles, faces: Faces) -> _Doubles:
     planes = np.column_stack([normals, -(normals * a).sum(1)]) / areas[:, None]
 
     def summed(values: _Doubles) -> NDArray[Any]:
-        return np.bincount(faces.ravel(), np.repeat(areas * values, 3), len(points))
+        return at_vertices(areas * values, faces, len(points))
 
     quadrics, pull = np.empty((len(points), 4, 4)), summed(np.array(_EVENNESS))
     for i, j in np.ndindex(4, 4):

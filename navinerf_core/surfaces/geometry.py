@@ -20,14 +20,14 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
 
-def _at_vertices(values: Floats, faces: Faces, count: int) -> NDArray[Any]:
+def at_vertices(values: Floats, faces: Faces, count: int) -> NDArray[Any]:
     return np.bincount(faces.ravel(), np.repeat(values, 3), count)
 
 
 def vertex_areas(vertices: Floats, faces: Faces) -> Floats:
-    return _at_vertices(np.linalg.norm(crossed(vertices, faces), axis=1) / 6, faces, len(vertices))
+    return at_vertices(np.linalg.norm(crossed(vertices, faces), axis=1) / 6, faces, len(vertices))
 
 
 def vertex_normals(vertices: Floats, faces: Faces) -> Floats:
-    sums = [_at_vertices(axis, faces, len(vertices)) for axis in crossed(vertices, faces).T]
+    sums = [at_vertices(axis, faces, len(vertices)) for axis in crossed(vertices, faces).T]
     return unit(np.stack(sums, 1))
