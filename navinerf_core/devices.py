@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from .errors import InputError
+from .progress import Progress
+
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
 
 CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
 
@@ -26,6 +30,19 @@ def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], l
     kernel(*own)
     for job in jobs:
         job.result()
+
+
+def in_threads(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], progress: Progress, stage: str
+) -> Iterator[_Result]:
+    """In order. What has not begun is dropped if the caller, or `progress`, stops."""
+    workers = ThreadPoolExecutor(CPU_THREADS)
+    try:
+        for index, result in enumerate(workers.map(work, items)):
+            progress(index / len(items), stage)
+            yield result
+    finally:
+        workers.shutdown(cancel_futures=True)
 
 
 @contextmanager

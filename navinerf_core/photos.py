@@ -2,6 +2,8 @@
 
 import io
 import math
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,12 +20,14 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".heic", ".heif", ".webp", ".tif", ".tiff",
 MAX_PIXELS = 210_000_000  # the largest that phones take
 
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+_LONGEST_SHAPE = 20
 _SRGB = ImageCms.createProfile("sRGB")
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 Pixels = NDArray[np.uint8]
+_Source = Path | zipfile.Path | Pixels
 
 
 class PhotoError(InputError):
@@ -35,7 +39,7 @@ class PhotoError(InputError):
 @dataclass(frozen=True, eq=False)
 class Photo:
     name: str
-    source: Path | Pixels
+    source: _Source
     mask: Path | None = None  # black where the photo is to be ignored
     upright: bool = True  # else as stored, whatever EXIF says, which is how COLMAP reads it
 
@@ -69,6 +73,15 @@ class Photo:
                 raise PhotoError(self.name, "its colour profile is damaged") from error
         return np.array(image)
 
+    def square(self, side_px: int) -> Pixels:
+        """The largest one in its middle."""
+        size = self.size()
+        width, height = (round(side * side_px / min(size)) for side in size)
+        if max(width, height) > _LONGEST_SHAPE * side_px:
+            raise PhotoError(self.name, f"it is over {_LONGEST_SHAPE} times as long as it is wide")
+        top, left = (height - side_px) // 2, (width - side_px) // 2
+        return self.read((width, height))[top : top + side_px, left : left + side_px]
+
     def usable(self, size: tuple[int, int]) -> NDArray[np.bool_]:
         """[height, width]: the pixels that the mask leaves in."""
         if not self.mask:
@@ -83,11 +96,9 @@ class Photo:
         return self.upright and sideways and image.format != "TIFF"  # whose size is given upright
 
     @contextmanager
-    def _opened(self, source: Path | Pixels, what: str = "the file") -> Iterator[Image.Image]:
+    def _opened(self, source: _Source, what: str = "the file") -> Iterator[Image.Image]:
         try:
-            with (
-                Image.open(source) if isinstance(source, Path) else Image.fromarray(source) as image
-            ):
+            with _image(source) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image
@@ -97,8 +108,21 @@ class Photo:
             raise PhotoError(self.name, f"{what} is missing") from error
         except Image.DecompressionBombError as error:
             raise PhotoError(self.name, f"{what} has over {MAX_PIXELS:,} pixels") from error
-        except (OSError, ValueError, SyntaxError, EOFError) as error:
+        except (
+            OSError,
+            ValueError,
+            SyntaxError,
+            EOFError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             raise PhotoError(self.name, f"{what} is damaged, or is not a picture") from error
+
+
+def _image(source: _Source) -> Image.Image:
+    if isinstance(source, np.ndarray):
+        return Image.fromarray(source)
+    return Image.open(source if isinstance(source, Path) else io.BytesIO(source.read_bytes()))
 
 
 def same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:

@@ -9,10 +9,13 @@ from typing import Any
 
 import torch
 
+from . import team
 from .errors import InputError
 from .files import atomic
 
 _CHECKPOINT_EVERY_S = 45
+_SAVING_SHARE = 0.05  # of the time, at most
+_ADVICE = "Move it away to start afresh."
 
 State = dict[str, Any]
 
@@ -21,7 +24,14 @@ def checkpoint_for(out: Path) -> Path:
     return out.with_name(f"{out.name}.checkpoint")
 
 
+def files_of(model: Path) -> Path:
+    """The folder for what training leaves beside a model."""
+    return model.with_name(f"{model.stem}_files")
+
+
 class Run:
+    """In a team, the leader's clock and checkpoint count for all."""
+
     def __init__(self, checkpoint: Path, fingerprint: str) -> None:
         """`fingerprint` stands for the data, so that a run on other data is not resumed."""
         self._path, self._fingerprint = checkpoint, fingerprint
@@ -29,15 +39,11 @@ class Run:
 
     def resume(self) -> State | None:
         """The trainer's state, if there is a checkpoint. The time that it holds counts as spent."""
-        if not self._path.exists():
+        saved = team.agreed(self._read() if team.leads() else None)
+        if saved is None:
             return None
-        advice = "Move it away to start afresh."
-        try:
-            saved = torch.load(self._path, "cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-            raise InputError(f"{self._path} is not a checkpoint. {advice}") from error
         if not isinstance(saved, dict) or saved.get("fingerprint") != self._fingerprint:
-            raise InputError(f"{self._path} is from a run on other data or settings. {advice}")
+            raise InputError(f"{self._path} is from a run on other data or settings. {_ADVICE}")
         self.seconds = saved["seconds"]
         return dict(saved["trainer"])
 
@@ -53,6 +59,8 @@ class Run:
 
         def save() -> None:
             self.seconds = time.monotonic() - began
+            if not team.leads():
+                return
             whole = {"fingerprint": self._fingerprint, "seconds": self.seconds, "trainer": state()}
             with atomic(self._path) as draft:
                 torch.save(whole, draft)
@@ -60,14 +68,23 @@ class Run:
 
         def fractions() -> Iterator[float]:
             due = self.seconds + _CHECKPOINT_EVERY_S
-            while (spent := time.monotonic() - began) < 60 * minutes:
+            while (spent := team.agreed(time.monotonic() - began)) < 60 * minutes:
                 self.seconds = spent
                 yield spent / (60 * minutes)
                 if spent > due:
                     save()
-                    due = self.seconds + _CHECKPOINT_EVERY_S
+                    took = time.monotonic() - began - self.seconds
+                    due = self.seconds + max(_CHECKPOINT_EVERY_S, took / _SAVING_SHARE)
 
         try:
             yield fractions()
         finally:
             save()
+
+    def _read(self) -> Any:
+        if not self._path.exists():
+            return None
+        try:
+            return torch.load(self._path, "cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+            raise InputError(f"{self._path} is not a checkpoint. {_ADVICE}") from error

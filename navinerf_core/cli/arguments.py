@@ -109,11 +109,25 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_evaluation(command("evaluate", "compare the ways to find sliders, in one table", False))
 
-    sub = command("train-generator", "learn a generator from views of a family of objects", False)
-    sub.add_argument("data", type=Path, metavar="DATA", help="a folder with one folder per object")
-    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
-    sub.add_argument("--minutes", type=values.minutes, default=10.0, metavar="M", help=_DEFAULT)
-    sub.add_argument("--licence", type=Path, metavar="FILE", help="a notice to store in the model")
+    _add_generator_training(
+        command(
+            "train-generator", "learn a generator and its sliders, from objects or photos", False
+        )
+    )
+
+    sub = command("fit", "find the subject and the camera of a picture")
+    sub.add_argument("photo", type=Path, metavar="PHOTO")
+    sub.add_argument("--out", type=Path, required=True, metavar="FILE.npz", help="for --latent")
+    sub.add_argument(
+        "--camera", type=Path, metavar="FILE.json", help="also write the camera, for --cameras"
+    )
+    sub.add_argument(
+        "--minutes",
+        type=values.minutes,
+        default=limits.DEFAULT_FIT_MINUTES,
+        metavar="M",
+        help=f"at most {_DEFAULT}",
+    )
 
     sub = command("tags", "write a tag and a calibration sheet to print", False)
     sub.add_argument(
@@ -192,6 +206,45 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("doctor", "check the installation, and tell the Blender add-on where it is", False)
     return parser
+
+
+def _add_generator_training(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        type=Path,
+        metavar="DATA",
+        help="a folder with one folder per object; or a folder or zip of unposed photos",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--minutes",
+        type=values.minutes,
+        metavar="M",
+        help=f"in all (default: {limits.DEFAULT_FAMILY_MINUTES:g} for objects; for photos, until "
+        "the pictures are shown)",
+    )
+    parser.add_argument("--licence", type=Path, metavar="FILE", help="a notice to store in it")
+    parser.add_argument("--no-sliders", action="store_true", help="leave discovery out")
+    parser.add_argument("--dry-run", action="store_true", help="only say how long it would take")
+    photos = parser.add_argument_group("for unposed photos")
+    photos.add_argument(
+        "--preset", choices=limits.PRESETS, help="all but small need GPUs (default: small)"
+    )
+    photos.add_argument(
+        "--from", dest="base", metavar="MODEL", help="fine-tune this StyleNeRF model or .pkl"
+    )
+    photos.add_argument(
+        "--side", type=values.between(32, 1024), metavar="PX", help="(default: the preset's)"
+    )
+    photos.add_argument(
+        "--pictures",
+        type=values.between(1, 10**9),
+        metavar="N",
+        help="to show (default: the preset's)",
+    )
+    photos.add_argument(
+        "--frechet", action="store_true", help="chart the Fréchet distance; downloads DINOv2"
+    )
 
 
 def _add_discovery(parser: argparse.ArgumentParser, minutes: float) -> None:

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 import rich.console
 import rich.progress
 
-from .. import latent_file, model_file, slider_file
+from .. import latent_file, model_file, slider_file, team
 from ..devices import pick_device
 from ..errors import InputError
 from ..fields import Field
 from ..models import Model
-from ..progress import Progress
+from ..progress import Progress, silent
 from ..scenes.scene import Scene
 
 _LOG_EVERY_S = 10
@@ -41,9 +41,18 @@ def chosen_field(model: Model | Scene, args: Namespace, with_background: bool) -
     return model.generator.field(styles, background if with_background else None)
 
 
+def tell(text: str) -> None:
+    """Once, however many processes there are."""
+    if team.leads():
+        print(text, flush=True)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line now and then."""
+    if not team.leads():
+        yield silent
+        return
     console = rich.console.Console(stderr=True)
     logged_at = time.monotonic()
     with rich.progress.Progress(

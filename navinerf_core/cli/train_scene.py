@@ -6,8 +6,8 @@ from argparse import Namespace
 from ..capture.shots import remarks
 from ..devices import pick_device
 from ..progress import portion
-from ..runs import checkpoint_for
-from ..scenes.training import capture_for, files_of, train
+from ..runs import checkpoint_for, files_of
+from ..scenes.training import capture_for, train
 from .common import progress_bar
 from .poses import pose_settings
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from .. import team
 from ..errors import InputError
 from ..generators.base import Generator
 from ..generators.compact.generator import CompactGenerator
@@ -51,6 +52,8 @@ def discover(
         search = GuidedSearch(space, observer, axes, method.ablation)
     else:
         search = Navigator.of(method, space, observer, count)
+    if not team.leads():  # all set out alike, and then each looks at subjects of its own
+        team.seed_part(seed, round(1000 * run.seconds), team.rank())
     if saved:
         search.restore(saved)
     with run.timed(minutes, search.state) as fractions:

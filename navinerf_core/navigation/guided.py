@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .. import team
 from ..independence import entropy
 from ..models import Slider
 from ..runs import State
@@ -33,8 +34,8 @@ class GuidedSearch:
     def step(self, done: float) -> str | None:
         """None if no more is to be done."""
         if self._navigator is None and len(self._effects) < _SUBJECTS and done < _SURVEY_SHARE:
-            if (effects := next(self._survey)) is not None:
-                self._effects.append(effects)
+            found = team.gathered(next(self._survey))
+            self._effects += [effects for effects in found if effects is not None]
             self._surveyed = done
             return f"Surveying subject {len(self._effects) + 1}"
         if self._ablation == "no-navigation":
@@ -70,7 +71,9 @@ class GuidedSearch:
             effects = self._joined()[: 0 if self._ablation == "no-locality" else None]
             if start is None:
                 start = unmix(space.whitened[:, : self._axes].cpu(), effects)
-                start = torch.nn.functional.pad(start, (0, len(space.axes) - self._axes))
+                start = team.agreed(
+                    torch.nn.functional.pad(start, (0, len(space.axes) - self._axes))
+                )
             self._navigator = _GuidedNavigator(space, self._observer, start, effects)
         return self._navigator
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, one_hot
 
+from .. import team
 from ..models import Slider
 from ..runs import State
 from .branches import InnerBranch, OuterBranch, ShiftDecoder
@@ -52,6 +53,7 @@ class Navigator:
         self.decoder = ShiftDecoder(observer.values, self._count)
         self._parts = nn.ModuleList([self.decoder, outer, *filter(None, [inner])])
         self._parts.to(space.generator.device)
+        self._gradients = team.Gradients(self._parts)
         self.optimiser = torch.optim.Adam(self._parts.parameters(), RATE)
         self._steps = 0
         self._seated: tuple[Tensor, Tensor, Sitting] | None = None
@@ -68,25 +70,34 @@ class Navigator:
         return cls(space, observer, outer, inner, synergy=ablation != "no-synergy")
 
     def step(self, done: float) -> str:
-        """Takes as many subjects as the observer does at once, and learns when a batch is full."""
-        at_once = min(self._observer.batch, _BATCH)
-        if self._seated is None or self._steps % self._observer.lasts == 0:
-            latents, styles = self.space.draw(at_once)
-            self._seated = latents, styles, self._observer.seat(self.space.spread(styles))
-        latents, styles, sitting = self._seated
-        amount = torch.empty(at_once).uniform_(*_AMOUNTS) * torch.randn(at_once).sign()
-        chosen = torch.randint(self._count, (at_once,)), amount
-        device = self.space.generator.device
-        losses = self.losses(
-            sitting, Shifts(latents, styles, *(part.to(device) for part in chosen))
-        )
-        total = torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum()
-        (total * at_once / _BATCH).backward()
+        """Each process takes as many subjects as its observer can, until a batch is full."""
+        at_once = max(1, min(self._observer.batch, _BATCH // team.size()))
+        rounds = -(-_BATCH // (at_once * team.size()))
         self._steps += 1
-        if self._steps % (_BATCH // at_once) == 0:
+        losses = self.add_gradients(at_once, 1 / rounds, full := self._steps % rounds == 0)
+        if full:
             self.optimiser.step()
             self.optimiser.zero_grad()
         return f"Navigating, reconstruction loss {losses['reconstruction'].item():.2f}"
+
+    def add_gradients(self, count: int, weight: float, last: bool) -> Losses:
+        if self._seated is None or (self._steps - 1) % self._observer.lasts == 0:
+            latents, styles = self.space.draw(count)
+            self._seated = latents, styles, self._observer.seat(self.space.spread(styles))
+        latents, styles, sitting = self._seated
+        amount = torch.empty(count).uniform_(*_AMOUNTS) * torch.randn(count).sign()
+        chosen = torch.randint(self._count, (count,)), amount
+        shifts = Shifts(latents, styles, *(part.to(styles.device) for part in chosen))
+        losses: Losses = {}
+
+        def total() -> Tensor:
+            losses.update(self.losses(sitting, shifts))
+            return (
+                weight * torch.stack([self.weights[k] * loss for k, loss in losses.items()]).sum()
+            )
+
+        self._gradients.add(total, last)
+        return losses
 
     def losses(self, sitting: Sitting, shifts: Shifts) -> Losses:
         space, (latents, styles, index, amount) = self.space, shifts

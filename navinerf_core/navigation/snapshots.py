@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, mse_loss
+from torch.nn.functional import adaptive_avg_pool2d
 
 from ..generators.stylenerf.generator import StyleNerfGenerator
-from ..generators.stylenerf.synthesis import Frames, Synthesis, pixel_centres
+from ..generators.stylenerf.synthesis import Frames, Synthesis
 
 _SIDE_PX = 64
 _CHECKED_PIXELS = 256
@@ -43,13 +43,11 @@ class _Sitting:
         return _shrunk(self._whole(subjects, styles))
 
     def checked_picture(self, subjects: Tensor, styles: Tensor) -> tuple[Tensor, Tensor]:
-        settings, whole = self.synthesis.settings, self._whole(subjects, styles)
-        rows, columns = torch.randint(whole.shape[1], (2, _CHECKED_PIXELS)).to(whole.device)
-        steps = pixel_centres(whole.shape[1], whole.device)
-        places = torch.stack([steps[columns], steps[rows]], 1)[None]
-        rays = self._frames(subjects).rays(settings, places)
-        plain, _ = self.synthesis.render(styles, self.backgrounds[subjects], *rays)
-        return _shrunk(whole), mse_loss(whole[:, rows, columns], plain[:, 0, :, :3])
+        whole, behind = self._whole(subjects, styles), self.backgrounds[subjects]
+        frames = self._frames(subjects)
+        return _shrunk(whole), self.synthesis.path_error(
+            whole, styles, behind, frames, _CHECKED_PIXELS
+        )
 
     def _whole(self, subjects: Tensor, styles: Tensor) -> Tensor:
         return self.synthesis.forward(styles, self.backgrounds[subjects], self._frames(subjects))[0]

@@ -19,7 +19,7 @@ from ..devices import cores_left_to_kernels
 from ..errors import InputError
 from ..files import check_writable
 from ..progress import Progress, portion
-from ..runs import Run, checkpoint_for
+from ..runs import Run, checkpoint_for, files_of
 from . import report
 from .classic import ClassicTrainer
 from .history import History, Watcher
@@ -45,11 +45,6 @@ class _Trainer(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
-def files_of(model: Path) -> Path:
-    """The folder with a scene's report, poses and photos."""
-    return model.with_name(f"{model.stem}_files")
-
-
 def photos_of(model: Path) -> Path:
     return files_of(model) / "photos"
 
@@ -67,6 +62,7 @@ def train(
     device: torch.device,
     progress: Progress,
     show: Callable[[Scene], None] = lambda scene: None,
+    with_report: bool = True,
 ) -> tuple[Scene, History]:
     """Train for `minutes` in all, counting what a checkpoint beside `out` holds.
 
@@ -100,15 +96,15 @@ def train(
             for done in fractions:
                 watcher.after_step(learner.trainer.step(done), done, run.seconds)
                 progress(0.03 + 0.92 * done, f"Training: {history.summary()}")
-        watcher.note(run.seconds, with_render=True)
-
-        progress(0.95, "Writing the report")
         scene, folder = learner.saved, files_of(out)
-        history.save(folder)
-        report.save_rays(scene, folder / "rays.png")
-        report.save_orbit(
-            scene, folder / "orbit.mp4", min(45, 12 * minutes), portion(progress, 0.96, 1)
-        )
+        if with_report:
+            watcher.note(run.seconds, with_render=True)
+            progress(0.95, "Writing the report")
+            history.save(folder)
+            report.save_rays(scene, folder / "rays.png")
+            report.save_orbit(
+                scene, folder / "orbit.mp4", min(45, 12 * minutes), portion(progress, 0.96, 1)
+            )
     checkpoint_for(out).unlink()
     return scene, history
 

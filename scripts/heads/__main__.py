@@ -99,7 +99,9 @@ def main() -> None:
     if not args.measure and not result.exists():
         write_training_set(args.source, work / "views")
         options = ("--minutes", args.minutes, "--licence", bundled.with_suffix(".LICENSE"))
-        trained = step(work / "trained.navinerf", "train-generator", work / "views", *options)
+        trained = step(
+            work / "trained.navinerf", "train-generator", work / "views", "--no-sliders", *options
+        )
         discovered = step(work / "discovered.navinerf", "discover", trained)
         model_file.save(named(model_file.load_generator(discovered), Probe.load(probe)), result)
     report(model_file.load_generator(result), Probe.load(probe), args.source)

@@ -49,14 +49,14 @@ def _fit_codes(generator: CompactGenerator, data: Path) -> torch.Tensor:
     """The networks stay frozen: each head gets one code, shared by all layers."""
     torch.manual_seed(0)
     folders = object_folders(data)
-    objective = Objective(generator.synthesis, collect(folders, generator.synthesis.architecture))
+    objective = Objective(collect(folders, generator.synthesis.architecture), generator.device)
     codes = generator.mapping.mean.repeat(len(folders), 1).requires_grad_()
     objects = torch.arange(len(folders), device=generator.device)
     optimiser = torch.optim.Adam([codes])
     for step in track(range(_FIT_STEPS), "Fitting codes"):
         optimiser.param_groups[0]["lr"] = 0.04 * (1 - step / _FIT_STEPS) ** 2
         optimiser.zero_grad()
-        objective(objects, codes).sum().backward()
+        objective(generator.synthesis, objects, codes).sum().backward()
         optimiser.step()
     return codes.detach()
 

@@ -29,7 +29,8 @@ from navinerf_core.runs import checkpoint_for
 from navinerf_core.scenes import pixels, plain, trainer
 from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.tour import level_frame, tour
-from navinerf_core.scenes.training import files_of, train
+from navinerf_core.runs import files_of
+from navinerf_core.scenes.training import train
 from navinerf_core.transforms_json import write_frames
 from tests import studio
 

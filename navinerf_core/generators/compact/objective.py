@@ -19,16 +19,13 @@ _SIDE_WEIGHT = 16.0
 
 
 class Objective:
-    def __init__(self, synthesis: Synthesis, pools: Pools) -> None:
-        self._synthesis = synthesis
-        device = synthesis.half_size.device
+    def __init__(self, pools: Pools, device: torch.device) -> None:
+        self.count, self._dtype = len(pools.surface), fast_dtype(device)
         self._surface = _HardPoints(pools.surface.to(device), _SURFACE_POINTS)
         self._volume = _HardPoints(pools.volume.to(device), _VOLUME_POINTS)
-        self._dtype = fast_dtype(device)
-        self.colour_error = torch.zeros(())
+        self.colour_error = self.distance_error = torch.zeros(())
 
-    def __call__(self, objects: Tensor, codes: Tensor) -> Tensor:
-        """The loss of each of `objects` [B], given its code [B, style_size]."""
+    def __call__(self, net: Synthesis, objects: Tensor, codes: Tensor) -> Tensor:
         surface, volume = self._surface.draw(objects), self._volume.draw(objects)
         push = _SHELL * torch.randn_like(surface[..., 0]) * torch.rand_like(surface[..., 0])
         shell = surface[..., :3] + push[..., None] * surface[..., 3:6]
@@ -37,7 +34,7 @@ class Objective:
             torch.cat([push, volume[..., 3]], 1),
         )
 
-        net, near, far = self._synthesis, slice(_SURFACE_POINTS), slice(_SURFACE_POINTS, None)
+        near, far = slice(_SURFACE_POINTS), slice(_SURFACE_POINTS, None)
         weights = net.weights(codes[:, None].expand(-1, len(net.layers), -1), self._dtype)
         warped, features = net.template(weights, points)
         colour = net.colour(weights, warped[:, near], features[:, near])
@@ -54,7 +51,7 @@ class Objective:
         with torch.no_grad():
             self._surface.note(colour_error + 0.5 * distance_error[:, near])
             self._volume.note(distance_error[:, far])
-            self.colour_error = colour_error.mean()
+            self.colour_error, self.distance_error = colour_error.mean(), distance_error.mean()
         return colour_error.mean(1) + distance_error.mean(1)
 
 

@@ -1,8 +1,6 @@
 """Turns each object's views into pools of points whose distance and colour are known."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from ...devices import in_threads
 from ...progress import Progress, silent
 from .network import REACH, Architecture
 from .views import View, read_views
@@ -35,7 +34,6 @@ class Pools:
 
 
 def architecture_for(folders: Sequence[Path], progress: Progress = silent) -> Architecture:
-    """A box round every object, with planes no finer than the pictures can fill."""
     corners, finest_pixels = [], []
     for index, folder in enumerate(folders):
         progress(index / len(folders), "Measuring the objects")
@@ -43,9 +41,14 @@ def architecture_for(folders: Sequence[Path], progress: Progress = silent) -> Ar
         points = np.concatenate([view.points()[view.depth > 0] for view in views]).T.copy()
         corners += [points.min(1), points.max(1)]
         finest_pixels.append(min(v.depth[v.depth > 0].mean() / v.camera.fx for v in views))
-    low, high = np.min(corners, 0), np.max(corners, 0)
+    return architecture_of(np.array(corners), float(np.median(finest_pixels)))
+
+
+def architecture_of(points: NDArray[np.floating], pixel: float) -> Architecture:
+    """A box round the points, with planes no finer than pixels of that size can fill."""
+    low, high = points.min(0), points.max(0)
     longest = float((high - low).max())
-    share = min(1.0, 1.5 * longest / float(np.median(finest_pixels)) / _DETAIL_PLANES[-1])
+    share = min(1.0, 1.5 * longest / pixel / _DETAIL_PLANES[-1])
 
     def scaled(planes: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(max(6, round(cells * max(share, 0.12))) for cells in planes)
@@ -75,12 +78,7 @@ def collect(
         for pool, rows in ((pools.surface, surface), (pools.volume, volume)):
             pool[index] = torch.from_numpy(np.round(rows.clip(-1.9, 1.9) * FIXED_ONE))
 
-    workers = ThreadPoolExecutor(os.cpu_count())
-    try:
-        for index, _ in enumerate(workers.map(fill, range(len(folders)))):
-            progress(index / len(folders), "Reading the views")
-    finally:
-        workers.shutdown(cancel_futures=True)
+    list(in_threads(fill, range(len(folders)), progress, "Reading the views"))
     return pools
 
 

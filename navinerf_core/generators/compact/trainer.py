@@ -4,14 +4,13 @@ A run has two stages. A short scouting stage has roomy codes that move fast. The
 straightened, and the main stage goes on with one dimension for each way the family varies.
 """
 
-from typing import Any
+import copy
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from .network import Architecture, Synthesis
-from .objective import Objective
-from .samples import Pools
 from .straighten import straighten
 
 _BATCH = 40
@@ -22,6 +21,13 @@ _CODE_RATE = 0.006
 _CODE_NOISE = 0.01
 _CODE_SPREAD = 0.25
 _SETTLING = 0.03  # share of the main stage in which the network adapts and the codes keep still
+
+
+class Loss(Protocol):
+    count: int  # of objects
+
+    def __call__(self, net: Synthesis, objects: Tensor, codes: Tensor) -> Tensor:
+        """The loss of each of `objects` [B], given its code [B, style_size]."""
 
 
 class Codes:
@@ -45,9 +51,8 @@ class Codes:
 
 
 class Trainer:
-    def __init__(self, architecture: Architecture, pools: Pools, device: torch.device) -> None:
-        self._pools = Pools(pools.surface.to(device), pools.volume.to(device))
-        self._device = device
+    def __init__(self, architecture: Architecture, loss: Loss, device: torch.device) -> None:
+        self._loss, self._device = loss, device
         self.steps = 0
         self._main_from: float | None = None
         self._queue: list[Tensor] = []
@@ -63,10 +68,17 @@ class Trainer:
             self._straighten()
             self._main_from = done
         if self._main_from is None:
-            self._update(scouted, _SCOUT_CODE_RATE)
+            self.scout(scouted)
         else:
             part = (done - self._main_from) / (1 - self._main_from)
             self._update(part, _CODE_RATE if part > _SETTLING else 0)
+
+    def scout(self, part: float) -> None:
+        """One update of the first stage, `part` of the way through that."""
+        self._update(part, _SCOUT_CODE_RATE)
+
+    def copy_of_synthesis(self) -> Synthesis:
+        return copy.deepcopy(self.synthesis).requires_grad_(False)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -90,8 +102,7 @@ class Trainer:
 
     def _begin_stage(self, net: Synthesis) -> None:
         self.synthesis = net
-        self.objective = Objective(net, self._pools)
-        self.codes = Codes(len(self._pools.surface), net.architecture.style_size, self._device)
+        self.codes = Codes(self._loss.count, net.architecture.style_size, self._device)
         weights = [p for name, p in net.layers.named_parameters() if name.endswith("weight")]
         hidden = [weight for weight in weights if weight.shape[1] > 8]
         others = [p for p in net.layers.parameters() if all(p is not h for h in hidden)]
@@ -128,7 +139,7 @@ class Trainer:
         objects = self._queue.pop()
         codes = self.codes.values[objects].requires_grad_()
         noisy = codes + _CODE_NOISE * remaining * torch.randn_like(codes)
-        self.objective(objects, noisy).mean().backward()
+        self._loss(self.synthesis, objects, noisy).mean().backward()
         for optimiser in self._optimisers:
             optimiser.step()
             optimiser.zero_grad()

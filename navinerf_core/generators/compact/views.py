@@ -1,5 +1,7 @@
-"""Reads a family of objects: one folder each, with a transforms.json, RGBA pictures and depth."""
+"""Reads a family of objects: one folder each, with a transforms.json, pictures and any depth."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,20 +11,30 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...cameras import Camera
+from ...capture.shots import Shot
 from ...errors import InputError
-from ...transforms_json import Frame, read_frames
+from ...photos import Photo
+from ...transforms_json import Frame, read_frames, write_frames
+
+_MOST_PX = 384  # a picture without depth is scaled down to this
+_LOOKED_AT = 8
 
 
 @dataclass(frozen=True)
 class View:
     camera: Camera
     colour: NDArray[np.uint8]  # [H, W, 3] sRGB
-    depth: NDArray[np.float32]  # [H, W] along the camera's axis, 0 where empty
+    solid: NDArray[np.bool_]  # [H, W]: the pixels that the object covers
+    depth: NDArray[np.float32]  # [H, W] along the camera's axis, 0 where empty or not known
 
     def points(self) -> NDArray[np.float32]:
         """[H, W, 3]; meaningless where empty."""
         origins, directions = self.camera.rays(self.camera.pixel_centres())
         return (origins + directions * self.depth[..., None]).astype(np.float32)
+
+
+def is_family(data: Path) -> bool:
+    return any(data.glob("*/transforms.json"))
 
 
 def object_folders(data: Path) -> list[Path]:
@@ -37,33 +49,63 @@ def object_folders(data: Path) -> list[Path]:
     return folders
 
 
+def fingerprint(folders: Sequence[Path]) -> str:
+    digest = hashlib.sha256()
+    for folder in folders:
+        digest.update((folder / "transforms.json").read_bytes())
+        digest.update(repr(sorted(file.stat().st_size for file in folder.iterdir())).encode())
+    return digest.hexdigest()
+
+
+def is_cut_out(folder: Path) -> bool:
+    """Whether any picture has a clear background. One with none may be a close-up."""
+    frames = read_frames(folder / "transforms.json")
+    return any(not _read_view(folder, frame).solid.all() for frame in frames[:_LOOKED_AT])
+
+
 def read_views(folder: Path) -> list[View]:
-    views = [_read_view(folder, frame) for frame in read_frames(folder / "transforms.json")]
-    if not any(view.depth.any() for view in views):
+    frames = read_frames(folder / "transforms.json")
+    views = [_read_view(folder, frame) for frame in frames if frame.split == "train"]
+    if not any(view.solid.any() for view in views):
         raise InputError(f"{folder}: every view is empty (no pixel has both alpha and depth).")
     return views
 
 
+def write_views(folder: Path, views: Sequence[View]) -> None:
+    """The transforms.json comes last, so a folder that has one is complete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    frames = []
+    for index, view in enumerate(views):
+        files = {"file_path": f"{index}.png", "depth_file_path": f"{index}.npy"}
+        rgba = np.dstack([view.colour, view.solid * np.uint8(255)])
+        Image.fromarray(rgba).save(folder / files["file_path"], compress_level=1)
+        np.save(folder / files["depth_file_path"], view.depth)
+        frames.append((view.camera, files))
+    write_frames(folder / "transforms.json", frames)
+
+
 def _read_view(folder: Path, frame: Frame) -> View:
-    if frame.picture is None or frame.depth is None:
-        raise InputError(
-            f"{folder / 'transforms.json'}: each frame needs `file_path` and `depth_file_path`."
-        )
-    with Image.open(frame.picture) as image:
-        rgba = np.asarray(image.convert("RGBA"))
-    depth = _read_depth(frame.depth)
-    height, width = rgba.shape[:2]
+    if frame.picture is None:
+        raise InputError(f"{folder / 'transforms.json'}: each frame needs a `file_path`.")
+    photo = Photo(str(frame.picture), frame.picture, upright=False)
+    width, height = size = photo.size()
+    camera = frame.camera.resized(*size)
+    if frame.depth is None:
+        camera, rgba, _ = Shot(photo, camera).straightened(_MOST_PX)
+        return View(camera, rgba[..., :3], rgba[..., 3] > 127, np.zeros(rgba.shape[:2], np.float32))
+    rgba, depth = photo.read(size), _read_depth(frame.depth)
     if depth.shape != (height, width):
         raise InputError(f"{frame.depth} has shape {depth.shape}; its picture is {width}x{height}.")
     # Renderers mark the background with 0, infinity or a huge number (Blender: 1e10).
     solid = (rgba[..., 3] > 127) & (depth > 0) & (depth < 1e9)
-    return View(frame.camera.resized(width, height), rgba[..., :3], np.where(solid, depth, 0))
+    return View(camera, rgba[..., :3], solid, np.where(solid, depth, 0))
 
 
 def _read_depth(path: Path) -> NDArray[np.float32]:
     try:
         if path.suffix.lower() == ".exr":
-            channels = OpenEXR.File(str(path), separate_channels=True).channels()
+            parts = OpenEXR.File(str(path), separate_channels=True).parts
+            channels = {name: each for part in parts for name, each in part.channels.items()}
             name = min(channels, key=lambda name: (name[-1] not in "ZV", name[-1] == "A"))
             return np.asarray(channels[name].pixels, np.float32)
         depth = np.asarray(np.load(path), np.float32)

@@ -45,8 +45,9 @@ class Modulated(nn.Module):
         """For values [B, ..., inputs]. All but a head are activated."""
         if self._head:
             return transform(values, self.matrix(style), self.bias)
-        values = transform(values, GAIN * self.matrix(style), GAIN * self.bias)
-        return leaky_relu(values, 0.2, inplace=True)
+        # Activated before it is a view, or autograd would copy all of it twice.
+        flat = torch.baddbmm(GAIN * self.bias, values.flatten(1, -2), GAIN * self.matrix(style))
+        return leaky_relu(flat, 0.2, inplace=True).view(*values.shape[:-1], -1)
 
 
 def transform(values: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """Styles and rays in, a picture out. It is batched, and differentiable in every style."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, normalize
+from torch.nn.functional import avg_pool2d, mse_loss, normalize
 
 from .nerfs import Background, Foreground
 from .settings import Settings
@@ -73,14 +74,21 @@ class Synthesis(nn.Module):
         return self.upsample(values, styles), samples
 
     def render(
-        self, styles: Tensor, backgrounds: Tensor | None, origins: Tensor, directions: Tensor
+        self,
+        styles: Tensor,
+        backgrounds: Tensor | None,
+        origins: Tensor,
+        directions: Tensor,
+        slide: Tensor | float = 0.0,
     ) -> tuple[Tensor, Samples]:
         """The NeRF path: colour and features [B, rows, columns, 3 + F].
 
         Without background latents, the subject's own values fill in behind its outline, so that
         a cut-out has no fringe of another colour.
         """
-        samples = sample_foreground(self.fg_nerf, self.settings, styles, origins, directions)
+        samples = sample_foreground(
+            self.fg_nerf, self.settings, styles, origins, directions, slide=slide
+        )
         values, clear = samples.gather(self.fg_nerf, styles), samples.transmittance[..., None]
         if backgrounds is None:
             behind = _blurred(values) / (_blurred(1 - clear) + 1e-4)
@@ -91,14 +99,35 @@ class Synthesis(nn.Module):
         return values + clear * behind, samples
 
     def upsample(self, values: Tensor, styles: Tensor) -> Tensor:
+        *_, picture = self.stages(values, styles)
+        return picture
+
+    def stages(self, values: Tensor, styles: Tensor) -> Iterator[Tensor]:
+        """The NeRF's own picture, and then that of each block."""
         picture, features = values[..., :3], values[..., 3:]
+        yield picture
         for index, side in enumerate(self.settings.blocks):
-            first = (
-                self.settings.field_styles + 2 * index
-            )  # the last of a block is the next's first
+            # The last style of a block is the first of the next.
+            first = self.settings.field_styles + 2 * index
             block = self.get_submodule(f"b{side}")
             features, picture = block(features, picture, styles[:, first : first + 3])
-        return picture
+            yield picture
+
+    def path_error(
+        self,
+        pictures: Tensor,
+        styles: Tensor,
+        backgrounds: Tensor,
+        frames: Frames,
+        count: int,
+        slide: Tensor | float = 0.0,
+    ) -> Tensor:
+        """The mean square by which `count` random pixels differ from the NeRF's own colours."""
+        rows, columns = torch.randint(pictures.shape[1], (2, count)).to(pictures.device)
+        steps = pixel_centres(pictures.shape[1], pictures.device)
+        rays = frames.rays(self.settings, torch.stack([steps[columns], steps[rows]], 1)[None])
+        plain, _ = self.render(styles, backgrounds, *rays, slide)
+        return mse_loss(pictures[:, rows, columns], plain[:, 0, :, :3])
 
 
 def _blurred(values: Tensor) -> Tensor:

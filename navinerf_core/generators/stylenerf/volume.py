@@ -36,17 +36,19 @@ def sample_foreground(
     origins: Tensor,
     directions: Tensor,
     whole_steps: bool = False,
+    slide: Tensor | float = 0.0,
 ) -> Samples:
     """Gradients reach the styles, with the places of the samples held fixed.
 
     StyleNeRF's second pass looks half a step either side of each sample that met matter, and so
     can miss where that matter begins. With `whole_steps` it looks as far as the next samples.
+    All are moved on by `slide`, a share of the range of depths.
     """
     near, far = settings.depth_range
     lengths = directions.norm(dim=-1, keepdim=True)
 
     def visit(places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        depths = (near + places * (far - near)).expand(*lengths.shape[:-1], -1)
+        depths = (near + (places + slide) * (far - near)).expand(*lengths.shape[:-1], -1)
         points = origins[..., None, :] + depths[..., None] * directions[..., None, :]
         return depths, *field.forward(points, styles)
 

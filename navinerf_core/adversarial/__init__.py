@@ -1,0 +1,1 @@
+"""Learning a StyleNeRF generator from unposed photos, against a discriminator."""
