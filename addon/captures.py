@@ -16,7 +16,7 @@ def training_request(settings: Any) -> TrainScene:
     source = paths.chosen(settings.source)
     return TrainScene(
         str(source),
-        str(_model_file(paths.chosen(settings.result) if settings.result else None, source)),
+        str(paths.model_file(settings.result, source.name if source.is_dir() else source.stem)),
         settings.minutes,
         str(paths.chosen(settings.calibration)) if settings.calibration else None,
         settings.tag_size_mm / 1000 if settings.use_tag_size else None,
@@ -46,11 +46,3 @@ def train(request: TrainScene) -> Task:
 def print_tags(path: str) -> Task:
     yield Step(PrintTags(str(paths.chosen(path))))
     return f"Wrote {path}. Print it at 100%"
-
-
-def _model_file(chosen: Path | None, source: Path) -> Path:
-    folder = paths.project_folder()
-    name = source.name if source.is_dir() else source.stem
-    if chosen:
-        folder, name = (chosen, name) if chosen.is_dir() else (chosen.parent, chosen.name)
-    return paths.unused(folder, name.removesuffix(".navinerf"), ".navinerf")

@@ -83,6 +83,7 @@ def subject_of(obj: Any, depsgraph: Any, overrides: Mapping[Any, float] | None =
         list(edits.values()),
         settings.blend_seed if settings.blend else 0,
         settings.blend,
+        settings.latent if settings.use_latent else "",
     )
 
 

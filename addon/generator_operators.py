@@ -1,13 +1,14 @@
-"""The buttons of the StyleNeRF and Discover panels."""
+"""The buttons that bring in StyleNeRF models, fit pictures, and find and keep sliders."""
 
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, FloatProperty, StringProperty
 
 from . import generators, paths
 from .operators import ChoosesFile, NeedsField
 from .tasks import Task, TaskOperator
+from .wire.messages import Fit
 
 
 class NAVINERF_OT_download(TaskOperator):
@@ -44,6 +45,31 @@ class NAVINERF_OT_discover(NeedsField, TaskOperator):
 
     def task(self, context: Any) -> Task:
         return generators.discover(context.object, context.scene.navinerf.discovery_minutes)
+
+
+class NAVINERF_OT_fit(NeedsField, ChoosesFile, TaskOperator):
+    """Find the subject of a picture, for the sliders to act on, and add its camera"""
+
+    bl_idname = "navinerf.fit"
+    bl_label = "Fit to Picture"
+    bl_options = {"UNDO"}
+
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
+    filter_image: BoolProperty(default=True, options={"HIDDEN"})
+    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.heic;*.heif", options={"HIDDEN"})
+    minutes: FloatProperty(
+        name="Minutes",
+        description="The longest that it may take. StyleNeRF on a CPU gains from several",
+        default=Fit.minutes,
+        min=0.01,
+        soft_min=0.2,
+        soft_max=20,
+        precision=1,
+    )
+
+    def task(self, context: Any) -> Task:
+        return generators.fit(context.object, paths.chosen(self.filepath), self.minutes)
 
 
 class NAVINERF_OT_load_sliders(NeedsField, ChoosesFile, TaskOperator):
@@ -99,6 +125,7 @@ CLASSES = (
     NAVINERF_OT_download,
     NAVINERF_OT_import_checkpoint,
     NAVINERF_OT_discover,
+    NAVINERF_OT_fit,
     NAVINERF_OT_load_sliders,
     NAVINERF_OT_save_sliders,
     NAVINERF_OT_keep_sliders,

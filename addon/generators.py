@@ -1,14 +1,23 @@
-"""Tasks that bring in StyleNeRF models, and that find, load and save sliders."""
+"""Tasks that bring in StyleNeRF models, fit pictures, and find, load and save sliders."""
 
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from . import fields, paths, sliders, viewport
+from . import fields, paths, photo_cameras, sliders, viewport
 from .properties import FORMAT_VERSION
 from .tasks import Step, Task, UserError
-from .wire.messages import DescribeSliders, Description, Discover, Import, SaveSliders
+from .wire.messages import (
+    DescribeSliders,
+    Description,
+    Discover,
+    Fit,
+    Fitted,
+    Import,
+    SaveSliders,
+    View,
+)
 
 _SET_SUFFIX = ".sliders"
 
@@ -42,6 +51,17 @@ def discover(obj: Any, minutes: float) -> Task:
     path = paths.unused(paths.project_folder(), f"{Path(model).stem} directions", _SET_SUFFIX)
     yield Step(Discover(model, str(path), minutes))
     return (yield from load_set(session_uid, path))
+
+
+def fit(obj: Any, photo: Path, minutes: float) -> Task:
+    session_uid = obj.session_uid
+    fitted = (yield Step(Fit(fields.model_of(obj), str(photo), minutes))).reply
+    assert isinstance(fitted, Fitted)
+    obj = fields.find_again(session_uid)
+    settings = obj.navinerf
+    settings.latent, settings.fitted_to, settings.use_latent = fitted.latent, photo.name, True
+    photo_cameras.add_fitted(obj, View(**fitted.view), photo)
+    return f"Fitted {photo.name}, to {fitted.psnr_db:.1f} dB"
 
 
 def load_set(session_uid: int, path: Path) -> Task:

@@ -35,8 +35,10 @@ class NAVINERF_PT_server(Sidebar):
         if Job.current:
             fraction, text = Job.current.progress
             row = layout.row(align=True)
-            row.progress(factor=fraction, text=text)
+            stage, _, remark = text.partition("\n")
+            row.progress(factor=fraction, text=stage)
             row.operator("navinerf.cancel", text="", icon="X")
+            draw_text(context, layout, remark)
 
         row = layout.row(align=True)
         row.operator("navinerf.add_model", text="Add Head", icon="USER")
@@ -62,7 +64,14 @@ class NAVINERF_PT_subject(FieldSidebar):
             draw_crop(self.layout, settings)
             return
         column = self.layout.column(align=True)
-        column.prop(settings, "seed")
+        row = column.row(align=True)
+        if settings.latent and settings.use_latent:
+            row.label(text=settings.fitted_to, translate=False)
+        else:
+            row.prop(settings, "seed")
+        if settings.latent:
+            row.prop(settings, "use_latent", toggle=True)
+        row.operator("navinerf.fit", text="", icon="IMAGE_DATA")
         row = column.row(align=True)
         row.prop(settings, "blend", slider=True)
         row.prop(settings, "blend_seed")

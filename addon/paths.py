@@ -52,6 +52,15 @@ def unused(folder: Path, name: str, suffix: str) -> Path:
     return next(p for p in paths if not p.exists() or Path(f"{p}.checkpoint").exists())
 
 
+def model_file(typed: str, name: str) -> Path:
+    """Where a training goes, if the user has typed a file, a folder or nothing."""
+    folder = project_folder()
+    if typed:
+        path = chosen(typed)
+        folder, name = (path, name) if path.is_dir() else (path.parent, path.name)
+    return unused(folder, name.removesuffix(".navinerf"), ".navinerf")
+
+
 def file_safe(name: str) -> str:
     return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name)
 

@@ -1,4 +1,4 @@
-"""A Blender camera for each photo of a scene, with the photo behind it."""
+"""A Blender camera for each photo of a scene or a fit, with the photo behind it."""
 
 from pathlib import Path
 from typing import Any
@@ -19,24 +19,39 @@ def add_cameras(obj: Any, captured: Captured) -> None:
     collection = bpy.data.collections.new(f"{obj.name} Cameras")
     context.collection.children.link(collection)
     for name, photo in zip(captured.names, captured.photos, strict=True):
-        camera: Any = bpy.data.objects.new(name, bpy.data.cameras.new(name))
-        camera.parent, camera[_MARK] = obj, Path(photo).name
-        collection.objects.link(camera)
-        context.scene.camera = context.scene.camera or camera
-        if Path(photo).is_file():
-            slot = camera.data.background_images.new()
-            slot.image, slot.alpha, slot.frame_method = load_image(Path(photo)), 1.0, "FIT"
-            camera.data.show_background_images = True
+        _add(obj, name, Path(photo), collection)[_MARK] = Path(photo).name
+
+
+def add_fitted(obj: Any, view: View, photo: Path) -> None:
+    _place(_add(obj, photo.name, photo, obj.users_collection[0]), view)
 
 
 def place_cameras(obj: Any, captured: Captured) -> None:
     """Move those that `add_cameras` made, and that remain, to where the scene has them now."""
     views = {Path(p).name: View(**v) for p, v in zip(captured.photos, captured.views, strict=True)}
-    size = max(b - a for a, b in zip(obj.navinerf.low, obj.navinerf.high, strict=True))
     for camera in obj.children:
         if camera.type == "CAMERA" and (view := views.get(camera.get(_MARK))):
-            camera.matrix_basis = Matrix(view.world_from_camera)
-            fit_lens(camera.data, view, size, whole=True)
+            _place(camera, view)
+
+
+def _add(obj: Any, name: str, photo: Path, collection: Any) -> Any:
+    context: Any = bpy.context
+    camera: Any = bpy.data.objects.new(name, bpy.data.cameras.new(name))
+    camera.parent = obj
+    collection.objects.link(camera)
+    context.scene.camera = context.scene.camera or camera
+    if photo.is_file():
+        slot = camera.data.background_images.new()
+        slot.image, slot.alpha, slot.frame_method = load_image(photo), 1.0, "FIT"
+        camera.data.show_background_images = True
+    return camera
+
+
+def _place(camera: Any, view: View) -> None:
+    settings = camera.parent.navinerf
+    size = max(b - a for a, b in zip(settings.low, settings.high, strict=True))
+    camera.matrix_basis = Matrix(view.world_from_camera)
+    fit_lens(camera.data, view, size, whole=True)
 
 
 def fit_lens(data: Any, view: View, subject_size: float, whole: bool) -> None:

@@ -18,7 +18,7 @@ FORMAT_VERSION = 2
 
 _OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 # From 4.5, Blender warns about a "//" path in a property that does not declare it.
-_PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
 def _changed(settings: Any, context: Any) -> None:
@@ -27,7 +27,7 @@ def _changed(settings: Any, context: Any) -> None:
 
 
 def _of_version_2(part: Any, context: Any) -> None:
-    """Version 1 knew no flipping, keeping or blending, so its add-on would show something else."""
+    """Version 1 knew no flip, keep, blend or fit, so its add-on would show something else."""
     settings = part.id_data.navinerf
     settings.format_version = max(settings.format_version, FORMAT_VERSION)
     _changed(part, context)
@@ -73,7 +73,7 @@ class SliderSet(bpy.types.PropertyGroup):
         name="Slider Set",
         description="A .sliders file that this object takes sliders from",
         subtype="FILE_PATH",
-        options=_PATH,
+        options=PATH,
         update=_changed,
     )
     slider_set: StringProperty()
@@ -87,7 +87,7 @@ class FieldSettings(bpy.types.PropertyGroup):
         name="Model",
         description="A .navinerf file, or heads",
         subtype="FILE_PATH",
-        options=_PATH,
+        options=PATH,
         update=_changed,
     )
     slider_set: StringProperty()
@@ -97,6 +97,15 @@ class FieldSettings(bpy.types.PropertyGroup):
     viewing: StringProperty(description="The same for a generator")
     seed: IntProperty(
         name="Seed", description="Picks the subject", min=0, override=_OVERRIDABLE, update=_changed
+    )
+    latent: StringProperty(description="The subject that was fitted to a picture, in base64")
+    fitted_to: StringProperty(description="The name of that picture")
+    use_latent: BoolProperty(
+        name="Fitted",
+        description="Show the subject that was fitted to a picture, in place of the seed's",
+        options=set(),
+        override=_OVERRIDABLE,
+        update=_of_version_2,
     )
     blend_seed: IntProperty(
         name="To",
@@ -220,7 +229,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         name="Folder",
         description="Where renders go. If empty, a folder beside the .blend file, named after it",
         subtype="DIR_PATH",
-        options=_PATH,
+        options=PATH,
     )
     use_background: BoolProperty(
         name="Camera Background",
@@ -250,19 +259,19 @@ class SceneSettings(bpy.types.PropertyGroup):
         name="Photos",
         description="A folder of photos, a video, or a data set with cameras",
         subtype="FILE_PATH",
-        options=_PATH,
+        options=PATH,
     )
     calibration: StringProperty(
         name="Calibration",
         description="Optional: a folder of photos of the calibration sheet",
         subtype="DIR_PATH",
-        options=_PATH,
+        options=PATH,
     )
     result: StringProperty(
         name="Save As",
         description="If empty, beside the .blend file. A finished model is never replaced",
         subtype="FILE_PATH",
-        options=_PATH,
+        options=PATH,
     )
     use_tag_size: BoolProperty(
         name="Tag (mm)",

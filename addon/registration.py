@@ -8,6 +8,8 @@ from . import (
     finishing,
     generator_operators,
     generator_panels,
+    learning_panel,
+    learning_properties,
     mesh_tools,
     operators,
     panels,
@@ -20,6 +22,7 @@ from .link import link
 
 _CLASSES: tuple[Any, ...] = (
     *properties.CLASSES,
+    *learning_properties.CLASSES,
     *operators.CLASSES,
     *generator_operators.CLASSES,
     *setting_up.CLASSES,
@@ -28,6 +31,7 @@ _CLASSES: tuple[Any, ...] = (
     *mesh_tools.CLASSES,
     panels.NAVINERF_PT_capture,
     *generator_panels.CLASSES,
+    *learning_panel.CLASSES,
     NAVINERF_GGT_crop,
 )
 
@@ -36,6 +40,7 @@ def register() -> None:
     for kind in _CLASSES:
         bpy.utils.register_class(kind)
     properties.attach()
+    learning_properties.attach()
     bpy.types.VIEW3D_MT_add.append(panels.draw_add_menu)
     for event, handler in finishing.HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
@@ -49,6 +54,8 @@ def unregister() -> None:
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
     for event, handler in finishing.HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
+    learning_panel.forget_previews()
+    learning_properties.detach()
     properties.detach()
     for kind in reversed(_CLASSES):
         bpy.utils.unregister_class(kind)

@@ -1,17 +1,20 @@
 """The requests that concern generators and their sliders."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from addon.wire import messages
 from addon.wire.messages import Subject
-from navinerf_core import limits, model_file, slider_file
+from navinerf_core import latent_file, limits, model_file, slider_file
+from navinerf_core.adversarial.training import Plan
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Field
 from navinerf_core.files import check_writable
+from navinerf_core.fitting.picture import fit
+from navinerf_core.generator_training import Order, train_generator
 from navinerf_core.importing import import_checkpoint
 from navinerf_core.models import Model
 from navinerf_core.navigation.discovery import discover
@@ -29,17 +32,23 @@ def field_of(model: Model, subject: Subject) -> Field:
     if not 0 <= subject.blend <= 1:
         raise InputError(f"A blend must be from 0 to 1, not {subject.blend}.")
 
-    def blended(draw: Callable[[int, float], torch.Tensor]) -> torch.Tensor:
-        first, second = (draw(seed, truncation) for seed in (subject.seed, subject.blend_seed))
-        return first.lerp(second, subject.blend)
-
-    styles = unedited = blended(model.sample)
+    unedited, background = _drawn(model, subject.seed, truncation, subject.latent)
+    if subject.blend:
+        other_styles, other_background = _drawn(model, subject.blend_seed, truncation)
+        unedited = unedited.lerp(other_styles, subject.blend)
+        background = background.lerp(other_background, subject.blend)
+    styles = unedited
     own = messages.Edit("", subject.sliders, subject.slider_set)
     for edit in (own, *subject.edits):
         sliders = _with_set(model, subject.model, edit.path, edit.slider_set)
         styles = styles + sliders.offset(unedited, edit.sliders)
-    background = blended(model.background) if subject.background else None
-    return model.generator.field(styles, background)
+    return model.generator.field(styles, background if subject.background else None)
+
+
+def _drawn(model: Model, seed: int, truncation: float, latent: str = "") -> tuple[Tensor, Tensor]:
+    if latent:
+        return latent_file.from_text(latent, model.generator)
+    return model.sample(seed, truncation), model.background(seed, truncation)
 
 
 def describe(model: Model, path: str) -> messages.Description:
@@ -72,6 +81,25 @@ def import_model(request: messages.Import, device: torch.device, progress: Progr
         raise InputError(f"The model cannot replace its checkpoint {out}.")
     check_writable(out)
     model_file.save(import_checkpoint(source, device, progress), out)
+
+
+def train(
+    request: messages.TrainGenerator, base: Model | None, device: torch.device, progress: Progress
+) -> messages.Done:
+    minutes = None if request.minutes is None else positive_minutes(request.minutes)
+    plan, told = Plan(request.preset, minutes=minutes, base=base), list[str]()
+    order = Order(absolute(request.source), absolute(request.path), plan, dry=request.dry)
+    train_generator(
+        order, device, lambda done, stage: progress(done, "\n".join([stage, *told])), told.append
+    )
+    return messages.Forecast(told[0]) if request.dry else messages.Done()
+
+
+def fit_photo(model: Model, request: messages.Fit, progress: Progress) -> messages.Fitted:
+    minutes = positive_minutes(request.minutes)
+    found = fit(model.generator, absolute(request.photo), minutes, progress)
+    latent = latent_file.as_text(found.styles, found.background)
+    return messages.Fitted(latent, found.camera.fields(), found.psnr_db)
 
 
 def discover_set(model: Model, request: messages.Discover, progress: Progress) -> None:

@@ -77,6 +77,11 @@ class Workshop:
                 self._models.clear()
             case messages.TrainScene():
                 self._train(request, progress, go_live)
+            case messages.TrainGenerator():
+                base = self._generator(request.base) if request.base else None
+                return generators.train(request, base, self._device, progress), {}
+            case messages.Fit():
+                return generators.fit_photo(self._generator(request.model), request, progress), {}
             case messages.Import():
                 generators.import_model(request, self._device, progress)
             case messages.Discover():

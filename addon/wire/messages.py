@@ -30,6 +30,7 @@ class Subject:
     edits: list[Edit] = field(default_factory=list)  # added to `sliders`
     blend_seed: int = 0
     blend: float = 0.0  # from 0, which is `seed`, to 1, which is `blend_seed`
+    latent: str = ""  # from `Fitted`; if given, it stands in for `seed`
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,27 @@ class TrainScene:
 
 
 @dataclass(frozen=True)
+class TrainGenerator:
+    """A job: writes a model with sliders. Answered by `Done`. If stopped, the same request goes on."""
+
+    source: str  # a folder with one folder per object; or a folder or zip of photos
+    path: str
+    minutes: float | None = None
+    preset: str | None = None  # this and `base` are for photos
+    base: str | None = None  # a StyleNeRF model to fine-tune
+    dry: bool = False  # nothing is trained, and the answer is `Forecast`
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A job: finds the subject and the camera of a picture. Answered by `Fitted`."""
+
+    model: str
+    photo: str
+    minutes: float = 0.7
+
+
+@dataclass(frozen=True)
 class DescribeCapture:
     """Answered by `Captured`, if the model is a scene."""
 
@@ -239,6 +261,8 @@ Request = (
     | ExtractShapeKeys
     | FreeMemory
     | TrainScene
+    | TrainGenerator
+    | Fit
     | Import
     | Discover
     | SaveSliders
@@ -289,7 +313,7 @@ class Working:
     """Sent a few times a second while a job waits or runs. It is never the last reply."""
 
     fraction: float
-    stage: str
+    stage: str  # a few words; any further line is a remark on the whole job
 
 
 @dataclass(frozen=True)
@@ -315,6 +339,18 @@ class Kept(Done):
 
 
 @dataclass(frozen=True)
+class Forecast(Done):
+    text: str
+
+
+@dataclass(frozen=True)
+class Fitted(Done):
+    latent: str  # base64 of little-endian 32-bit floats: the styles, and then the background's
+    view: dict[str, Any]  # the fields of a `View`
+    psnr_db: float
+
+
+@dataclass(frozen=True)
 class Dropped:
     pass
 
@@ -334,6 +370,8 @@ Reply = (
     | Done
     | Cautioned
     | Kept
+    | Forecast
+    | Fitted
     | Dropped
     | Failed
 )

@@ -16,6 +16,8 @@ def of_settings(layers: Sequence[Layer], *more: object) -> str:
     for layer in layers:
         edits = [replace(edit, path="") for edit in layer.subject.edits]
         plain.append(asdict(replace(layer, subject=replace(layer.subject, model="", edits=edits))))
+        if not layer.subject.latent:
+            del plain[-1]["subject"]["latent"]
     rounded = json.loads(
         json.dumps([plain, *more]), parse_float=lambda text: f"{round(float(text), 6) + 0.0:.6g}"
     )

@@ -22,6 +22,7 @@ from navinerf_core.models import Model
 
 from .dataset import write_training_set, write_truth
 from .fidelity import held_out_psnr
+from .fitting import fit_scores
 
 # factor: (slider name, whether the slider rises with the factor), in the panel's order. The names
 # are model-labelled; those of the four scan modes come from looking at the contact sheets.
@@ -68,6 +69,8 @@ def report(model: Model, probe: Probe, source: Path) -> None:
     assert isinstance(model.generator, CompactGenerator)
     whole, on_head = held_out_psnr(model.generator, source, 32)
     print(f"Held-out PSNR {whole:.1f} dB; on the head alone {on_head:.1f} dB")
+    for whole, on_head, seconds in fit_scores(model.generator, source, 8):
+        print(f"Fitted in {seconds:.0f} s: {whole:.1f} dB; on the head alone {on_head:.1f} dB")
 
 
 def main() -> None:

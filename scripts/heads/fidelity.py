@@ -37,7 +37,7 @@ def held_out_psnr(generator: CompactGenerator, source: Path, count: int) -> tupl
         for view in range(_VIEWS):
             azimuth = 360 * (view + rng.uniform(-0.5, 0.5)) / _VIEWS
             camera = look_at(CENTRE, SPAN_M, azimuth, rng.uniform(-20, 30), _SIZE)
-            ours, truth = render(field, camera), _truth(head, camera)
+            ours, truth = render(field, camera), true_picture(head, camera)
             squared: NDArray[np.float32] = np.square(ours.over(1.0) - truth.over(1.0))
             covered = (ours.rgba[..., 3] > 0) | (truth.rgba[..., 3] > 0)
             errors.append((squared.mean(), squared[covered].mean()))
@@ -61,7 +61,7 @@ def _fit_codes(generator: CompactGenerator, data: Path) -> torch.Tensor:
     return codes.detach()
 
 
-def _truth(head: Head, camera: Camera) -> Picture:
+def true_picture(head: Head, camera: Camera) -> Picture:
     (width, height), n = _SIZE, _SUPERSAMPLING
     samples = np.dstack(photograph(head, camera.resized(width * n, height * n)))
     pixels = average(

@@ -1,0 +1,1 @@
+"""Finding the subject and the camera that explain one picture."""
