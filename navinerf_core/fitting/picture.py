@@ -9,6 +9,7 @@ from torch import Tensor
 from ..cameras import Camera, shrunk
 from ..errors import InputError
 from ..generators.base import Generator
+from ..generators.compact.generator import CompactGenerator
 from ..generators.stylenerf.generator import StyleNerfGenerator
 from ..metrics import psnr
 from ..photos import Photo
@@ -38,6 +39,7 @@ def fit(generator: Generator, path: Path, minutes: float, progress: Progress) ->
     if isinstance(generator, StyleNerfGenerator):
         styles, background, camera = fit_aligned(generator, target, clock)
     else:
+        assert isinstance(generator, CompactGenerator)
         styles, camera = fit_posed(generator, target, clock)
         background = styles.new_zeros(0)
     small = shrunk(size, _SCORED_PX)

@@ -1,23 +1,21 @@
-"""Fits a generator that any camera can see, with few enough styles to try each in turn.
-
-Damped Gauss-Newton steps on the renderer's own pictures, from blurred and small to sharp, follow
-outlines and hidden parts, of which the gradient at a surface point knows nothing.
-"""
+"""Fits a compact generator and a free camera, by damped Gauss-Newton steps from coarse to fine."""
 
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..cameras import Camera, look_at, shrunk
-from ..generators.base import Generator
+from ..generators.compact.field import CompactField
+from ..generators.compact.generator import CompactGenerator
 from ..navigation.space import StyleSpace
 from ..rendering import render
+from .slopes import Slopes
 from .target import Clock, Floats, Target
 
 Guess = NDArray[np.float64]
@@ -29,16 +27,18 @@ _USUAL_FOV_DEG = 25.0
 _SEARCH_PX = 32
 _SEARCH_ANGLES = [(turn, rise) for rise in (-25, 5, 35) for turn in range(0, 360, 20)]
 _TRIED = 4  # of those
-_STAGES = ((48, 8, 0.55), (96, 8, 0.75), (192, 6, 1.0))  # side, steps, and the time by its end
+_STAGES = ((64, 15, 0.55), (128, 15, 0.75), (256, 12, 0.96))  # side, steps, and the time by its end
+_NUDGE = 0.1  # of a style, in standard deviations
+_SETTLED = 0.002  # a step that gains less than this share is the last
 _OUTLIER = 0.12  # a pixel's error counts less and less beyond this
 _PRIOR = 2e-6  # the mean square error that is worth one standard deviation, at first
 
 
-def fit_posed(generator: Generator, target: Target, clock: Clock) -> tuple[Tensor, Camera]:
+def fit_posed(generator: CompactGenerator, target: Target, clock: Clock) -> tuple[Tensor, Camera]:
     scene = _Scene(generator, target)
     level, tried = _Level(scene, target, _SEARCH_PX), []
     for guess in _starts(scene, level, target, clock):
-        tried.append(level.improved(guess, 4, clock, 0.4))
+        tried.append(level.improved(guess, 6, clock, 0.4))
     guess = min(tried, key=level.cost)
     for side, steps, until in _STAGES:
         guess = _Level(scene, target, side).improved(guess, steps, clock, until)
@@ -46,7 +46,7 @@ def fit_posed(generator: Generator, target: Target, clock: Clock) -> tuple[Tenso
 
 
 class _Scene:
-    def __init__(self, generator: Generator, target: Target) -> None:
+    def __init__(self, generator: CompactGenerator, target: Target) -> None:
         self._generator, self._space, self._size = generator, StyleSpace(generator, 0), target.size
         self._mean = self._space.styles.mean(0)
         self._span = float(np.ptp(generator.bounds, axis=0).max())
@@ -65,6 +65,9 @@ class _Scene:
         space = self._space
         return space.spread(self._mean + self._mean.new_tensor(guess[_CAMERA:]) @ space.axes)
 
+    def field(self, guess: Guess) -> CompactField:
+        return self._generator.field(self.styles(guess))
+
     def camera(self, guess: Guess, size: tuple[int, int]) -> Camera:
         turn, rise, roll, right, up, span, angle = guess[:_CAMERA]
         fov_deg = math.degrees(math.exp(np.clip(angle, -4, 0.7)))
@@ -76,9 +79,7 @@ class _Scene:
         return replace(camera, world_from_camera=camera.world_from_camera @ move).resized(*size)
 
     def picture(self, guess: Guess, size: tuple[int, int], antialias: bool) -> Floats:
-        with torch.no_grad():
-            field = self._generator.field(self.styles(guess))
-        return render(field, self.camera(guess, size), antialias).rgba
+        return render(self.field(guess), self.camera(guess, size), antialias).rgba
 
 
 class _Level:
@@ -88,50 +89,54 @@ class _Level:
         self._scene, self._target, self.size = scene, target, shrunk(target.size, side_px)
         self._wanted = _blurred(target.at(self.size))
         self._firmness = _PRIOR * (_SEARCH_PX / side_px) * self._wanted.size * scene.firmness**2
-        # Each moves the picture by a pixel or so, as less would drown in the steps of its edges.
-        self._nudges = np.full(len(scene.usual), min(1.0, 0.3 + 24 / side_px))
-        self._nudges[:_CAMERA] = np.array([3, 3, 2.5, 1, 1, 2.5, 20]) / side_px
 
-    def cost(self, guess: Guess, antialias: bool = True) -> float:
-        return self._cost(guess, self._errors(guess, antialias))
+    def cost(self, guess: Guess) -> float:
+        return self._cost(guess, self._flat(guess))
 
     def improved(self, guess: Guess, steps: int, clock: Clock, until: float) -> Guess:
-        errors, damping, usual = self._errors(guess), 1e-3, self._scene.usual
-        for step in range(steps):
-            plain, slopes = self._errors(guess, False), []
-            for index, nudge in enumerate(self._nudges * (-1) ** step):
-                if clock.spent("Fitting the subject") > until:
-                    return guess
-                moved = guess + nudge * (np.arange(len(guess)) == index)
-                slopes.append((self._errors(moved, False) - plain) / nudge)
-            weighted = np.array(slopes) / (1 + (errors / _OUTLIER) ** 2)
-            curvature = weighted @ np.array(slopes).T + np.diag(self._firmness + 1e-9)
-            downhill = -weighted @ errors - self._firmness * (guess - usual)
-            before, best = self._cost(guess, errors), None
-            for _ in range(4):
-                move = np.linalg.solve(
-                    curvature + damping * np.diag(curvature.diagonal()), downhill
-                )
-                # The noise of the slopes makes the curvature too large, and so the move too short.
-                for reach in (1, 2, 4):
-                    found = self._errors(trial := guess + reach * move)
-                    if (cost := self._cost(trial, found)) >= (best[0] if best else before):
-                        break
-                    best = cost, trial, found
-                damping *= 0.3 if best else 10
-                if best:
+        flat, damping = self._flat(guess), 1e-3
+        for _ in range(steps):
+            if clock.spent("Fitting the subject") > until or not flat.var((0, 1)).any():
+                break
+            errors, slopes = _blurred(flat) - self._wanted, self._slopes(guess, flat)
+            weighted = slopes / (1 + (errors / _OUTLIER) ** 2)
+            curvature = weighted @ slopes.T + np.diag(self._firmness + 1e-9)
+            downhill = -weighted @ errors - self._firmness * (guess - self._scene.usual)
+            before = self._cost(guess, flat)
+            for _ in range(5):
+                damped = curvature + damping * np.diag(curvature.diagonal())
+                found = self._flat(trial := guess + np.linalg.solve(damped, downhill))
+                gain = 1 - self._cost(trial, found) / before
+                damping = max(1e-6, damping * (0.15 if gain > 0 else 8))
+                if gain > 0:
+                    guess, flat = trial, found
                     break
-            if best:
-                _, guess, errors = best
-            elif step % 2:
+            if gain < _SETTLED:
                 break
         return guess
 
-    def _errors(self, guess: Guess, antialias: bool = True) -> Floats:
-        made = self._target.flat(self._scene.picture(guess, self.size, antialias))
-        return _blurred(made) - self._wanted
+    def _slopes(self, guess: Guess, flat: Floats) -> Floats:
+        """[numbers of a guess, values of a blurred picture]"""
+        scene = self._scene
+        field, camera = scene.field(guess), scene.camera(guess, self.size)
+        slopes, nudges = (
+            Slopes(field, camera, render(field, camera, False), flat),
+            np.eye(len(guess)),
+        )
+        rows = [
+            slopes.of_camera(scene.camera(guess + 1e-4 * n, self.size)) / 1e-4
+            for n in nudges[:_CAMERA]
+        ]
+        rows += [
+            slopes.of_field(scene.field(guess + _NUDGE * n)) / _NUDGE for n in nudges[_CAMERA:]
+        ]
+        return np.array([_blurred(row) for row in rows])
 
-    def _cost(self, guess: Guess, errors: Floats) -> float:
+    def _flat(self, guess: Guess) -> Floats:
+        return self._target.flat(self._scene.picture(guess, self.size, True))
+
+    def _cost(self, guess: Guess, flat: Floats) -> float:
+        errors = _blurred(flat) - self._wanted
         unusual = self._firmness @ np.square(guess - self._scene.usual)
         return float(_OUTLIER**2 * np.log1p((errors / _OUTLIER) ** 2).sum() + unusual)
 
@@ -171,4 +176,4 @@ def _moments(outline: Floats) -> tuple[NDArray[np.float64], float]:
 
 
 def _blurred(pixels: Floats) -> Floats:
-    return ndimage.gaussian_filter(pixels, (1, 1, 0)).ravel()
+    return cv2.GaussianBlur(pixels, (0, 0), 1).ravel()

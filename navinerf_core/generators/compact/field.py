@@ -50,11 +50,11 @@ class CompactField(AnyView):
     def colour(self, points: Tensor) -> Tensor:
         return self._net.colour(self._unit(points)).clamp(0, 1)
 
-    def carry(self, points: Tensor, other: "CompactField") -> Tensor:
+    def carry(self, points: Tensor, other: "CompactField", steps: int = _CARRY_STEPS) -> Tensor:
         """The points of `other` that have the same places in the template as these have here."""
         net, start = self._synthesis, self._unit(points)[None]
         goal, places = net.template(self._weights, start)[0], start.clone()
-        for _ in range(_CARRY_STEPS):
+        for _ in range(steps):
             places += 0.5 * (goal - net.template(other._weights, places)[0]) * net.half_size
         return places[0] * self._radius + self._centre
 
