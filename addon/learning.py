@@ -1,5 +1,6 @@
 """Makes a generator of the user's own objects or photos."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from .families.members import Family, members_of
 from .families.traits import Value, traits_of
 from .tasks import Step, Task, UserError
 from .wire.messages import Forecast, TrainGenerator
+
+_PICTURES = 1200  # of a whole family, if that gives each member:
+_FEWEST_VIEWS, _MOST_VIEWS = 4, 24
 
 
 def list_traits(settings: Any) -> int:
@@ -44,14 +48,18 @@ def plan(settings: Any) -> tuple[Family | None, TrainGenerator]:
         )
     if settings.kind == "OBJECT":
         name = _root(settings).name
-        which: dict[str, Any] = {"root": name, "ranges": _ranges(settings), "count": settings.count}
-    elif not settings.collection or len(members_of(settings.collection)) < 2:
+        which: dict[str, Any] = {"root": name, "ranges": _ranges(settings)}
+        count = settings.count
+    elif not settings.collection or (count := len(members_of(settings.collection))) < 2:
         raise UserError("Choose a collection with at least two objects that render.")
     else:
         which = {"collection": (name := settings.collection.name)}
     out = paths.model_file(settings.result, paths.file_safe(name))
     views = str(files_of(out) / "views")
-    family = Family(views, f"{out}.checkpoint", settings.side_px, settings.scene_lights, **which)
+    each = min(max(math.ceil(_PICTURES / count), _FEWEST_VIEWS), _MOST_VIEWS)
+    family = Family(
+        views, f"{out}.checkpoint", count, each, settings.side_px, settings.scene_lights, **which
+    )
     return family, TrainGenerator(views, str(out), settings.minutes)
 
 

@@ -132,7 +132,9 @@ class NAVINERF_OT_list_traits(bpy.types.Operator):
 
 
 class NAVINERF_UL_ranges(bpy.types.UIList):
-    def draw_item(self, context: Any, layout: Any, data: Any, entry: Any, *_: Any) -> None:  # type: ignore[override]
+    def draw_item(  # type: ignore[override]
+        self, context: Any, layout: Any, data: Any, entry: Any, icon: int, owner: Any, name: str
+    ) -> None:
         split = layout.split(factor=0.54, align=True)
         split.prop(entry, "use", text=entry.name, translate=False)
         row = split.row(align=True)

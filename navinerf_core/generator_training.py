@@ -18,7 +18,7 @@ from .limits import DEFAULT_DISCOVERY_MINUTES, DEFAULT_FAMILY_MINUTES
 from .models import Model
 from .navigation.discovery import discover
 from .navigation.methods import DEFAULT, Method
-from .navigation.sheets import save_contact_sheets
+from .navigation.sheets import save_overview
 from .progress import Progress, portion
 from .runs import checkpoint_for, files_of
 
@@ -67,7 +67,8 @@ def train_generator(
         model_file.save(model, out)
         for checkpoint in (search, checkpoint_for(out)):
             checkpoint.unlink(missing_ok=True)
-        save_contact_sheets(model, files_of(out) / "sliders", portion(progress, 0.97, 1))
+        if model.sliders:
+            save_overview(model, files_of(out) / "sliders.png", portion(progress, 0.97, 1))
     return model
 
 
@@ -88,10 +89,6 @@ def _from_family(
 def _from_photos(
     order: Order, device: torch.device, progress: Progress, tell: Callable[[str], None]
 ) -> Generator | None:
-    if files_of(order.out).resolve().is_relative_to(order.data.resolve()):
-        raise InputError(
-            f"The sample sheets of {order.out} would land among the photos. Save it elsewhere."
-        )
     training = Training(order.data, order.plan, order.out, device, portion(progress, 0, 0.01))
     progress(0.01, "Timing a step")
     tell(training.forecast())

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import random
 import shutil
@@ -22,20 +21,18 @@ from .traits import Value, traits_of
 
 MARK = "NaviNeRF: "  # starts each line that is meant for the first Blender
 
-_PICTURES = 1200  # of a whole family, if that leaves each member within these:
-_VIEWS = (4, 32)
-
 
 @dataclass(frozen=True)
 class Family:
     folder: str
     checkpoint: str  # of a training on these views, which is void once any of them changes
+    count: int  # of members
+    views: int  # of each member
     side_px: int
     scene_lights: bool
     collection: str = ""
     root: str = ""  # or an object to randomise, with:
     ranges: tuple[tuple[str, Value, Value], ...] = ()  # by the key of a trait
-    count: int = 0
 
 
 def members_of(collection: Any) -> dict[str, list[Any]]:
@@ -70,22 +67,18 @@ def render(family: Family) -> None:
         Path(family.folder),
         Studio(family.side_px, family.scene_lights and bpy.context.scene),
     )
-    count = (
-        family.count if family.root else len(members_of(bpy.data.collections[family.collection]))
-    )
-    views = min(max(math.ceil(_PICTURES / count), _VIEWS[0]), _VIEWS[1])
-    names = [f"{index:05d}" for index in range(count)]
+    names = [f"{index:05d}" for index in range(family.count)]
     for spare in {path.name for path in folder.glob("[0-9]" * 5)} - set(names):
         _discard(folder / spare, family)
     posed = (_randomised if family.root else _collected)(family, studio)
     for index, origin in enumerate(posed):
-        _say(f"at {index} {count}")
-        made_of = (studio.digest(), origin.tolist(), views, family.side_px)
+        _say(f"at {index} {family.count}")
+        made_of = (studio.digest(), origin.tolist(), family.views, family.side_px)
         stamp, own = hashlib.sha256(repr(made_of).encode()).hexdigest(), folder / names[index]
         transforms = own / "transforms.json"
         if not (transforms.is_file() and stamp.encode() in transforms.read_bytes()):
             _discard(own, family)
-            poses = poses_round(studio.corners(), views, random.Random(index))
+            poses = poses_round(studio.corners(), family.views, random.Random(index))
             studio.photograph(own, poses, origin, stamp)
 
 

@@ -67,10 +67,14 @@ class Album:
 
 @contextmanager
 def _listed(data: Path) -> Iterator[tuple[list[Photo], str]]:
-    """Those in sub-folders too, in order of name; and a digest of their names and sizes."""
+    """Those in sub-folders too, but no sample sheets; and a digest of their names and sizes."""
     if data.is_dir():
         paths = {path.relative_to(data).as_posix(): path for path in data.rglob("*")}
-        names = [name for name in sorted(paths) if _is_photo(name) and paths[name].is_file()]
+        reports = tuple(
+            n.removesuffix("curves.png") for n in paths if n.endswith("_files/curves.png")
+        )
+        names = [name for name in sorted(paths) if _is_photo(name) and not name.startswith(reports)]
+        names = [name for name in names if paths[name].is_file()]
         sizes = [(name, paths[name].stat().st_size) for name in names]
         yield [Photo(name, paths[name]) for name in names], _digest(sizes)
         return

@@ -84,6 +84,8 @@ def _views(
     views = read_views(folder)
     if len(views) != len(first) or not all(map(_same_camera, views, first)):
         raise InputError(f"{folder} has other cameras than the first object. All must be the same.")
+    if not any(view.depth.any() for view in views):
+        raise InputError(f"{folder}: a probe needs depth. Give each frame a `depth_file_path`.")
     sampled: list[tuple[NDArray[np.floating], NDArray[np.floating]]] = []
     for view, camera in zip(views, probe.cameras, strict=True):
         scale = (view.camera.width / camera.width, view.camera.height / camera.height)

@@ -64,7 +64,7 @@ def test_mesh_with_a_crop(tmp_path):
         ("discover heads --out x --ablation w-space", "not an ablation of the method navinerf"),
         ("import faces.pkl --out x", "no file faces.pkl"),
         ("discover heads --out x --minutes nan", "positive number"),
-        ("train-generator . --out x", "sub-folders"),
+        ("train-generator . --out x", "transforms.json in each folder"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(command, cause, capsys, tmp_path, monkeypatch):

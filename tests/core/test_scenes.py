@@ -25,11 +25,10 @@ from navinerf_core.metrics import on_white, psnr
 from navinerf_core.photos import Photo
 from navinerf_core.progress import silent
 from navinerf_core.rendering import render
-from navinerf_core.runs import checkpoint_for
+from navinerf_core.runs import checkpoint_for, files_of
 from navinerf_core.scenes import pixels, plain, trainer
 from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.tour import level_frame, tour
-from navinerf_core.runs import files_of
 from navinerf_core.scenes.training import train
 from navinerf_core.transforms_json import write_frames
 from tests import studio

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ...errors import InputError
 from ...fields import Box
@@ -20,9 +19,8 @@ _RAY_STEPS = 160
 
 class Hull:
     def __init__(self, views: Sequence[View]) -> None:
-        """Each outline is widened by a pixel, so that thin parts outlast rounding."""
         self._views = views
-        masks = [ndimage.binary_dilation(view.solid) for view in views]
+        masks = [view.solid for view in views]
         starts = np.cumsum([0, *(mask.size for mask in masks)])
         self._pictures = (
             np.array([view.camera.projection() for view in views]),
