@@ -11,7 +11,8 @@ import torch
 from .errors import InputError
 from .progress import Progress
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
 

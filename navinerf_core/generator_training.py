@@ -29,7 +29,7 @@ _DISCOVERY_SHARE = 0.1  # of the time, up to discovery's usual minutes
 class Order:
     data: Path
     out: Path
-    plan: Plan = Plan()  # of which a family of objects has only the minutes
+    plan: Plan  # of which a family of objects has only the minutes
     licence: str = ""
     sliders: bool = True
     frechet: bool = False
@@ -54,7 +54,7 @@ def train_generator(
     if generator is None:
         return None
 
-    licence = "\n\n".join(filter(None, [base and base.licence, order.licence]))
+    licence = "\n\n".join(filter(None, [base.licence if base else "", order.licence]))
     model = Model(generator, licence=licence)
     # Named by the weights, so that more training does not meet the search of a lesser model.
     search = files_of(out) / f"{model.fingerprint}.checkpoint"

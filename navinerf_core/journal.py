@@ -44,7 +44,7 @@ class Journal:
             axes = figure.add_subplot(rows, columns, index + 1)
             minutes, values = zip(*((m / n, v / n) for _, n, m, v in points), strict=True)
             axes.plot(minutes, values, marker="o" if len(points) < 20 else "")
-            wide = 0 < 20 * min(values) < max(values)
+            wide = "error" in name and 0 < 20 * min(values) < max(values)
             axes.set(title=name, xlabel="minutes", yscale="log" if wide else "linear")
             axes.grid(alpha=0.3)
         plots.save(figure, self._folder / "curves.png")

@@ -156,7 +156,7 @@ class TrainScene:
 
 @dataclass(frozen=True)
 class TrainGenerator:
-    """A job: writes a model with sliders. Answered by `Done`. If stopped, the same request goes on."""
+    """A job: writes a model with sliders. Answered by `Done`. If stopped, the same one goes on."""
 
     source: str  # a folder with one folder per object; or a folder or zip of photos
     path: str

@@ -1,4 +1,4 @@
-"""The discriminator: a residual network that grows with the generator. Pictures are [B, 3, H, W]."""
+"""The discriminator: a residual network that grows with the generator."""
 
 import math
 from itertools import pairwise
@@ -43,15 +43,16 @@ class Critic(nn.Module):
         sides = [side_px >> n for n in range(max(2, (side_px // _LAST_SIDE).bit_length()))]
         widths = [min(max(channels // side, 16), most_channels) for side in sides]
         self._side = side_px
-        self.blocks = nn.ModuleList(_Halving(*pair) for pair in pairwise(widths))
+        self._blocks = [_Halving(*pair) for pair in pairwise(widths)]
+        self.blocks = nn.ModuleList(self._blocks)
         self.last = _Conv(widths[-1] + 1, widths[-1], 3)
         self.dense = Scaled(widths[-1] * sides[-1] ** 2, widths[-1])
         self.verdict = Scaled(widths[-1], 1)
 
     def forward(self, pictures: Tensor, fade: float = 1.0) -> Tensor:
-        """Logits [B], high for photos. `fade` is how far the block for this size has come in."""
+        """Logits [B], high for photos [B, 3, H, W]. `fade` is how far this size has come in."""
         pictures = pictures.contiguous(memory_format=torch.channels_last)
-        top, *others = self.blocks[round(math.log2(self._side / pictures.shape[-1])) :]
+        top, *others = self._blocks[round(math.log2(self._side / pictures.shape[-1])) :]
         values = top(leaky_relu(top.from_colour(pictures), 0.2))
         if fade < 1 and others:
             coarse = leaky_relu(others[0].from_colour(avg_pool2d(pictures, 2)), 0.2)

@@ -37,7 +37,7 @@ class Recipe:
         if side_px not in sides:
             raise InputError(f"This preset's side may be {', '.join(map(str, sides))} pixels.")
         r1 = self.r1 * (side_px / self.settings.img_resolution) ** 2
-        settings = Settings(**self.settings.model_dump() | {"img_resolution": side_px})
+        settings = self.settings.model_copy(update={"img_resolution": side_px})
         return replace(self, settings=settings, r1=r1)
 
     def tuning(self, settings: Settings) -> "Recipe":

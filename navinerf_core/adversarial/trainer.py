@@ -33,12 +33,12 @@ def untrained(settings: Settings) -> StyleNerfGenerator:
     generator = StyleNerfGenerator(settings)
     nerf = generator.synthesis.fg_nerf
     cycles = settings.half_frame * 2.0 ** (torch.arange(nerf.fc_in.weight.shape[1]) // 6)
-    nerf.fc_in.weight /= 1 + (4 * cycles / settings.resolution_vol) ** 4
-    nerf.sigma_out.weight *= _density(settings)
-    nerf.sigma_out.bias += 2 * _density(settings)
+    nerf.fc_in.weight.div_(1 + (4 * cycles / settings.resolution_vol) ** 4)
+    nerf.sigma_out.weight.mul_(_density(settings))
+    nerf.sigma_out.bias.add_(2 * _density(settings))
     for name, weight in generator.synthesis.named_parameters():
         if name.endswith("rgb.weight") and "affine" not in name:
-            weight *= 0.3
+            weight.mul_(0.3)
     return generator
 
 

@@ -72,7 +72,7 @@ class _Scene:
         turn, rise, roll, right, up, span, angle = guess[:_CAMERA]
         fov_deg = math.degrees(math.exp(np.clip(angle, -4, 0.7)))
         centre, span = self._generator.bounds.mean(0), self._span * math.exp(np.clip(span, -4, 4))
-        camera = look_at(centre, span, *np.degrees([turn, rise]), self._size, fov_deg)
+        camera = look_at(centre, span, math.degrees(turn), math.degrees(rise), self._size, fov_deg)
         move = np.eye(4)
         move[:3, :3] = Rotation.from_euler("z", roll).as_matrix()
         move[:2, 3] = self._span * right, self._span * up

@@ -38,7 +38,7 @@ class Slopes:
         self._points = np.concatenate([self._points, chords[np.arange(len(chords)), deepest]])
         leader = np.where(rim, len(depth) + rim.cumsum() - 1, np.arange(len(depth)))
         self._pixels, _ = camera.project(self._points)
-        self._gradient = np.stack(np.gradient(flat, axis=(1, 0)), -1)
+        self._gradient = np.stack([np.gradient(flat, axis=axis) for axis in (1, 0)], -1)
         # Pixels beside the outline move with the nearest one inside it.
         nearest = ndimage.distance_transform_edt(
             ~self._seen, return_distances=False, return_indices=True

@@ -31,7 +31,7 @@ class Target:
     def at(self, size: tuple[int, int]) -> Floats:
         return self.flat(self.photo.read(size) / np.float32(255))
 
-    def flat(self, rgba: Floats) -> Floats:
+    def flat(self, rgba: NDArray[np.floating]) -> Floats:
         """[H, W, 4]: colour over the background, and alpha as far as the target can judge it."""
         alpha = rgba[..., 3:]
         return np.dstack(

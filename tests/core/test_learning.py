@@ -153,9 +153,9 @@ def test_a_capture_with_a_background_gets_its_depth_from_a_scene(ball_photos, tm
     with studio.clock_of_steps(700):
         (folder,), _ = with_depth([ball_photos], tmp_path, 0.1, torch.device("cpu"), silent)
     points = np.concatenate([view.points()[view.solid] for view in read_views(folder)])
-    above_floor = points[points[:, 2] > studio.BALL_RADIUS]
-    gaps = np.linalg.norm(above_floor - studio.BALL_CENTRE, axis=1) - studio.BALL_RADIUS
-    assert len(gaps) > 1000 and np.median(np.abs(gaps)) < 0.15 * studio.BALL_RADIUS
+    above_floor = points[points[:, 2] > studio.RADIUS]
+    gaps = np.linalg.norm(above_floor - studio.BALL, axis=1) - studio.RADIUS
+    assert len(gaps) > 1000 and np.median(np.abs(gaps)) < 0.15 * studio.RADIUS
 
 
 def test_views_from_one_side_are_refused_without_depth(few):

@@ -24,7 +24,7 @@ class Hull:
         starts = np.cumsum([0, *(mask.size for mask in masks)])
         self._pictures = (
             np.array([view.camera.projection() for view in views]),
-            np.array([(*mask.shape, start) for mask, start in zip(masks, starts, strict=False)]),
+            np.array([(*v.solid.shape, at, v.whole) for v, at in zip(views, starts, strict=False)]),
             np.concatenate([mask.ravel() for mask in masks]),
         )
 
@@ -46,7 +46,7 @@ class Hull:
         ]
         box = centre + np.outer((-0.75, 0.75), np.full(3, max(spans)))
         for cells in (2 * _SEARCH_CELLS, _SEARCH_CELLS):
-            points = np.stack(np.meshgrid(*np.linspace(*box, cells).T), -1).reshape(-1, 3)
+            points = np.stack(np.meshgrid(*np.linspace(box[0], box[1], cells).T), -1).reshape(-1, 3)
             if not len(points := points[self.holds(points)]):
                 raise InputError(
                     f"{name}: its outlines have no point in common. Check the cameras."
@@ -72,14 +72,14 @@ def _holds(x: float, y: float, z: float, pictures: Any) -> bool:
     for view in range(len(shapes)):
         p, height, width = projections[view], shapes[view, 0], shapes[view, 1]
         depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
-        if depth <= 0:
-            continue
-        column = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / depth
-        row = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / depth
-        if 0 <= column < width and 0 <= row < height:
+        column = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / max(depth, 1e-12)
+        row = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / max(depth, 1e-12)
+        if depth > 0 and 0 <= column < width and 0 <= row < height:
             if not masks[shapes[view, 2] + int(row) * width + int(column)]:
                 return False
             framed += 1
+        elif shapes[view, 3]:
+            return False
     return framed >= max(2, len(shapes) / 2)
 
 

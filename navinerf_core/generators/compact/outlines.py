@@ -47,7 +47,7 @@ def estimate(
     def measured(index: int) -> tuple[Box, float]:
         views = read_views(folders[index])
         box = Hull(views).bounds(folders[index])
-        return box, min(v.camera.project(box.mean(0))[1] / v.camera.fx for v in views)
+        return box, min(float(v.camera.project(box.mean(0))[1]) / v.camera.fx for v in views)
 
     stage = "Measuring the outlines"
     boxes, pixels = zip(

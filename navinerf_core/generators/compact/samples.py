@@ -172,6 +172,7 @@ def _seen_through(views: list[View], points: NDArray[np.floating]) -> NDArray[np
         nearest = ndimage.minimum_filter(np.where(view.depth > 0, view.depth, np.inf), 3)
         pixels, depth = view.camera.project(points)
         shown = (depth > 0) & ((pixels >= 0) & (pixels < nearest.shape[::-1])).all(1)
+        empty[~shown] |= view.whole
         columns, rows = pixels[shown].astype(int).T
         empty[shown] |= depth[shown] < nearest[rows, columns]
     return empty

@@ -27,6 +27,11 @@ class View:
     solid: NDArray[np.bool_]  # [H, W]: the pixels that the object covers
     depth: NDArray[np.float32]  # [H, W] along the camera's axis, 0 where empty or not known
 
+    @property
+    def whole(self) -> bool:
+        """Whether the object is all within the frame, so that all outside it is empty."""
+        return bool(self.solid.any() and self.solid.sum() == self.solid[1:-1, 1:-1].sum())
+
     def points(self) -> NDArray[np.float32]:
         """[H, W, 3]; meaningless where empty."""
         origins, directions = self.camera.rays(self.camera.pixel_centres())
