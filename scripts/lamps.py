@@ -34,7 +34,6 @@ _INPUTS = {  # the usual value and the range, in metres
 
 def build() -> Any:
     """The base has shape keys, its child has geometry nodes, and both have a colour."""
-    bpy.ops.wm.read_homefile(use_empty=True)
     context: Any = bpy.context
     lamp, shade = (bpy.data.objects.new(n, bpy.data.meshes.new(n)) for n in ("Lamp", "Shade"))
     for obj in (lamp, shade):
@@ -137,9 +136,9 @@ def main() -> None:
     )
     parser.add_argument("out", type=Path, metavar="DIR")
     parser.add_argument("--truth", type=int, default=0, metavar="N", help="lamps with known values")
-    args = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None)
-    if not hasattr(bpy.types.Scene, "navinerf_learning"):
-        addon.register()
+    args = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else [])
+    bpy.ops.wm.read_factory_settings(use_empty=True)
+    addon.register()
     lamp, folder = build(), args.out.resolve()
     context: Any = bpy.context
     settings = context.scene.navinerf_learning
@@ -148,6 +147,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     bpy.ops.wm.save_as_mainfile(filepath=str(folder / "lamp.blend"))
     _write_truth(settings, folder / "truth", args.truth)
+    addon.unregister()
 
 
 if __name__ == "__main__":

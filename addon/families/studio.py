@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 _FOCAL = 2.5  # in picture widths
 _SAMPLES = 12
-_SUN = (math.radians(38), math.radians(-16), math.radians(-20))
+_SUN = (math.radians(48), 0, math.radians(-35))
 _SHOWN = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 
 
@@ -44,9 +44,9 @@ class Studio:
             scene.world = bpy.data.worlds.new("NaviNeRF")
             scene.world.use_nodes = True
             sky = next(node for node in scene.world.node_tree.nodes if node.type == "BACKGROUND")
-            sky.inputs["Color"].default_value = (0.62, 0.62, 0.62, 1)
+            sky.inputs["Color"].default_value = (0.45, 0.45, 0.45, 1)
             sun = self._added(bpy.data.lights.new("NaviNeRF", "SUN"))
-            sun.rotation_euler, sun.data.energy, sun.data.angle = _SUN, 1.5, math.radians(60)
+            sun.rotation_euler, sun.data.energy, sun.data.angle = _SUN, 2.0, math.radians(60)
 
     def show(self, objects: Sequence[Any]) -> None:
         """In place of those that it showed before."""

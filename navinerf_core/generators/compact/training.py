@@ -20,7 +20,8 @@ from .samples import architecture_for, collect
 from .trainer import Trainer
 from .views import fingerprint, object_folders
 
-_CELL = (128, 128)
+_CELL_PX, _FOG_PX = 128, 32
+_FOG_STEPS = 200  # until then, rays creep through a haze in which there is nothing to see
 _SHEET_TURNS_DEG = (20, 110, -130)
 _SHEET_OBJECTS = 6
 
@@ -67,9 +68,11 @@ def _sheet(trainer: Trainer) -> Image.Image:
     """A column for each of a few objects, as learned so far."""
     codes = trainer.codes.values
     generator = CompactGenerator(trainer.copy_of_synthesis(), Mapping(codes.shape[1]))
-    columns = []
+    columns, side = [], _CELL_PX if trainer.steps > _FOG_STEPS else _FOG_PX
     for code in codes[:: -(-len(codes) // _SHEET_OBJECTS)]:
         field = generator.field(code.expand(generator.layer_count, -1))
-        pictures = (render(field, generator.camera(t, _CELL), False) for t in _SHEET_TURNS_DEG)
+        pictures = (
+            render(field, generator.camera(t, (side, side)), False) for t in _SHEET_TURNS_DEG
+        )
         columns.append(np.concatenate([picture.rgba8() for picture in pictures]))
     return flatten(np.concatenate(columns, 1))
