@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,7 +26,16 @@ def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], l
     """
     shares = max(1, min(CPU_THREADS, len(tensors[0]) // least))
     parts = (np.array_split(tensor.contiguous().numpy(), shares) for tensor in tensors)
-    own, *others = zip(*parts, strict=True)
+    _together(kernel, *zip(*parts, strict=True))
+
+
+def in_turns(kernel: Callable[[int, int], None], turns: int) -> None:
+    """For uneven work: each core is told its first turn, and how many cores take turns."""
+    cores = max(1, min(CPU_THREADS, turns))
+    _together(kernel, *((first, cores) for first in range(cores)))
+
+
+def _together(kernel: Callable[..., None], own: Sequence[Any], *others: Sequence[Any]) -> None:
     jobs = [_helpers.submit(kernel, *part) for part in others]
     kernel(*own)
     for job in jobs:

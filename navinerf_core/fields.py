@@ -1,5 +1,6 @@
 """A field is density and colour in space. Rendering and meshing know nothing else."""
 
+import math
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -86,8 +87,10 @@ class Density(Protocol):
 class Dense:
     """The solid in which the log density is over a level."""
 
-    def __init__(self, density: Density, level: float) -> None:
+    def __init__(self, density: Density, level: float, steepest: float = math.inf) -> None:
+        """`steepest` is the most by which the log density changes over a unit of length."""
         self._density, self._level, self.colour = density, level, density.colour
+        self.steepest = steepest
 
     def excess(self, points: Tensor) -> Tensor:
         return self._density.log_density(points) - self._level

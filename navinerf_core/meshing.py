@@ -11,11 +11,12 @@ from skimage.measure import marching_cubes
 from . import limits
 from .devices import cores_left_to_kernels
 from .errors import InputError
-from .fields import Cropped, Dense, Field, Solid
+from .fields import Cropped, Dense, Field
 from .progress import Progress, portion, silent
 from .surfaces.decimation import decimate
 from .surfaces.geometry import crossed
 from .surfaces.hollows import fill_unseen
+from .surfaces.sampling import sample
 from .surfaces.texturing import Floats, Texels, unwrap
 
 Corner = tuple[float, float, float]
@@ -135,7 +136,7 @@ class Extraction:
             torch.linspace(a, b, int(n)).to(self._device)
             for a, b, n in zip(low, high, counts, strict=True)
         ]
-        excess = _sample(self._solid, axes, progress)
+        excess = sample(self._solid, axes, progress)
         if excess.max() <= 0:
             raise EmptyError(
                 "Nothing in the box is dense enough. Lower the threshold or widen the crop."
@@ -145,20 +146,6 @@ class Extraction:
         progress(1, "Marching cubes")
         cells, faces, _, _ = marching_cubes(excess, 0, gradient_direction="ascent")
         return (low + (cells - 1) * (high - low) / (counts - 1)).astype(np.float32), faces
-
-
-@cores_left_to_kernels()
-def _sample(solid: Solid, axes: list[torch.Tensor], progress: Progress) -> NDArray[np.float32]:
-    """The solid's excess, inside an empty border that caps whatever the box cuts."""
-    x, y, z = axes
-    excess = np.full((len(x) + 2, len(y) + 2, len(z) + 2), -1e6, np.float32)
-    for index in range(len(x)):
-        progress(index / len(x), "Sampling the density")
-        points = torch.cartesian_prod(x[index : index + 1], y, z)
-        values = solid.excess(points).view(len(y), len(z))
-        # A sample on the level itself would put several vertices in one place.
-        excess[index + 1, 1:-1, 1:-1] = torch.where(values.abs() < 0.02, 0.02, values).cpu().numpy()
-    return excess
 
 
 def _without_islands(

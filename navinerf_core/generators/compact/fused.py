@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 from ...devices import across_cores
-from ...vectors import spread
+from ...vectors import load, spread, store
 from .network import OUTPUT_SCALE, WARP_OUTPUTS, Synthesis, Weights
 from .plane_kernels import CHANNELS, Floats, sample
 
@@ -26,14 +26,16 @@ _LEAST_SHARE = 300  # fewer points are not worth waking a thread for
 
 class FusedSynthesis:
     def __init__(self, net: Synthesis, weights: Weights) -> None:
-        self._half_size = net.half_size.numpy()
         planes = (net.warp_planes, net.shape_planes, net.detail_planes)
-        self._tables = tuple(each.table.detach().numpy() for each in planes)
-        self._layouts = tuple(each.layout for each in planes)
         layers = [_packed(matrix[0], bias[0]) for matrix, bias in weights]
         spans = (net.warp_layers, net.shape_layers, net.colour_layers)
-        self._networks = tuple(_joined(layers[span]) for span in spans)
-        self._width = max(max(len(layer) * _TILE_OUTPUTS, layer.shape[1]) for layer in layers)
+        self.model = (
+            net.half_size.numpy(),
+            tuple(each.table.detach().numpy() for each in planes),
+            tuple(each.layout for each in planes),
+            tuple(_joined(layers[span]) for span in spans),
+            max(max(len(layer) * _TILE_OUTPUTS, layer.shape[1]) for layer in layers),
+        )
 
     def distance(self, points: Tensor) -> Tensor:
         return self._run(points, 1)[:, 0]
@@ -43,8 +45,7 @@ class FusedSynthesis:
 
     def _run(self, points: Tensor, outputs: int) -> Tensor:
         result = torch.empty(len(points), outputs)
-        model = (self._half_size, self._tables, self._layouts, self._networks, self._width)
-        across_cores(lambda *rows: _evaluate(*rows, *model), (points, result), _LEAST_SHARE)
+        across_cores(lambda *rows: evaluate(*rows, self.model), (points, result), _LEAST_SHARE)
         return result
 
 
@@ -130,18 +131,13 @@ def _network(network: Any, values: Floats, spare: Floats, count: int) -> tuple[F
 
 
 @njit(cache=True, nogil=True)
-def _evaluate(
-    points: Floats,
-    result: Floats,
-    half_size: Floats,
-    tables: Any,
-    layouts: Any,
-    networks: Any,
-    width: int,
-) -> None:
-    """Distance into a `result` of one column, or colour into one of three."""
+def evaluate(points: Floats, result: Floats, model: Any) -> None:
+    """Distance into a `result` of one column, colour into one of three, or both in that order."""
+    half_size, tables, layouts, networks, width = model
+    outputs = result.shape[1]
     shape = (_POINTS_AT_ONCE, width + -width % _TILE_OUTPUTS)
     values, spare = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    features = np.zeros(shape, np.float32)
     places = np.empty((_POINTS_AT_ONCE, 3), np.float32)
     scale, shape_cells = np.float32(OUTPUT_SCALE), len(layouts[1])
     for first in range(0, len(points), _POINTS_AT_ONCE):
@@ -157,14 +153,20 @@ def _evaluate(
             for output in range(WARP_OUTPUTS):
                 values[i, shape_cells * CHANNELS + output] = spare[i, output]
         sample(tables[1], layouts[1], places[:count], values, 0)
-        if result.shape[1] == 1:
+        taken = shape_cells + WARP_OUTPUTS // CHANNELS
+        if outputs == 4:
+            for i in range(count):
+                for part in range(taken):
+                    store(features, i, part, load(values, i, part))
+        if outputs != 3:
             values, spare = _network(networks[1], values, spare, count)
             for i in range(count):
                 result[first + i, 0] = scale * values[i, 0]
-        else:
-            taken = shape_cells + WARP_OUTPUTS // CHANNELS
+        if outputs == 4:
+            values, features = features, values
+        if outputs != 1:
             sample(tables[2], layouts[2], places[:count], values, taken)
             values, spare = _network(networks[2], values, spare, count)
             for i in range(count):
                 for channel in range(3):
-                    result[first + i, channel] = 0.5 + 0.5 * values[i, channel]
+                    result[first + i, outputs - 3 + channel] = 0.5 + 0.5 * values[i, channel]
