@@ -47,11 +47,12 @@ class Build:
     label: str
     download_gb: float
     disk_gb: float
+    extra: str = ""  # of the server, for its own kernels
 
 
 CPU = Build("cpu", "CPU", 0.5, 2)
-CUDA_12 = Build("cu126", "CUDA 12.6", 3.5, 7)
-CUDA_13 = Build("cu130", "CUDA 13.0", 3, 6)
+CUDA_12 = Build("cu126", "CUDA 12.6", 3.6, 7.3, "[cuda12]")
+CUDA_13 = Build("cu130", "CUDA 13.0", 3.1, 6.3, "[cuda13]")
 
 
 def build_for(gpus: str) -> Build:
@@ -120,7 +121,7 @@ def _install(folder: Path, build: Build) -> Generator[tuple[float, str], None, N
         ("Making an environment", [sys.executable, "-m", "venv", "--without-pip", folder]),
         ("Downloading pip", [python, "-c", _FETCH_PIP, _PIP, _PIP_SHA256]),
         ("Installing PyTorch", [*pip, "--no-deps", "--index-url", index, TORCH]),
-        ("Installing the server", [*pip, TORCH, SOURCE]),
+        ("Installing the server", [*pip, TORCH, f"{SOURCE}{build.extra}"]),
         ("Checking the server", [python, "-m", "navinerf_core", "doctor"]),
     ]
     env = launch.own_environment() | {"PYTHONUNBUFFERED": "1", "PYTHONPATH": ""}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
@@ -105,16 +105,29 @@ def render(
     return Picture(pixels[..., :4], pixels[..., 4])
 
 
-def camera_rays(field: Field, camera: Camera, pixels: NDArray[Any]) -> tuple[Rays, float]:
+def camera_rays(field: Field, camera: Camera, places: ArrayLike) -> tuple[Rays, float]:
     """Rays through pixel positions [..., 2], and the depth at which their t is 0.
 
     They start just before the box, so that single precision is enough from any distance.
     """
     depth = max(camera.near, float(camera.project(_corners(field))[1].min()))
+    pixels = torch.as_tensor(places)
+    extent = torch.tensor(field.extent, dtype=torch.float32).to(field.device)
+    if camera.distortion:
+        rays = torch.tensor(_from_depth(camera, np.asarray(pixels.cpu()), depth)).to(extent)
+    else:  # rays are then affine in the pixels, and can be made on the device
+        middle = np.array([camera.width, camera.height]) / 2
+        known = _from_depth(camera, middle + np.array([(0, 0), (1, 0), (0, 1)]), depth)
+        central, slopes = (torch.tensor(a).to(extent) for a in (known[0], known[1:] - known[0]))
+        offsets = (pixels.to(extent) - extent.new_tensor(middle)).view(-1, 2)
+        # With the axes outermost, what follows runs along rows, which is several times as quick.
+        rays = torch.addmm(central[:, None], slopes.T, offsets.T).T.unflatten(0, pixels.shape[:-1])
+    return clip_rays(rays[..., :3], rays[..., 3:], extent, camera.far - depth), depth
+
+
+def _from_depth(camera: Camera, pixels: NDArray[Any], depth: float) -> NDArray[np.float64]:
     origins, directions = camera.rays(pixels)
-    arrays = (origins + depth * directions, directions, field.extent)
-    starts, ways, bounds = (torch.tensor(a, dtype=torch.float32).to(field.device) for a in arrays)
-    return clip_rays(starts, ways, bounds, camera.far - depth), depth
+    return np.concatenate([origins + depth * directions, directions], -1)
 
 
 def _corners(field: Field) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TORCH = "torch==2.13.0"  # the release that the tests are run with
 # Blender release: (the Python that its bpy is built for, the NumPy that it ships)
 BLENDERS = {"4.2": ("3.11", "numpy<2"), "4.5": ("3.11", "numpy<2"), "5.2": ("3.13", "numpy")}
-EXTRAS = {"test": "[dev]", "lint": "[dev]", "evaluate": "[evaluate]"}  # by command
+EXTRAS = {"test": ["dev"], "lint": ["dev"], "evaluate": ["evaluate"]}  # by command
 
 
 def environment_python(name: str) -> Path:
@@ -54,7 +54,9 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
         return 0
-    python = prepare(".venv", sys.executable, TORCH, "-e", "." + EXTRAS.get(arguments[0], ""))
+    extras = EXTRAS.get(arguments[0], []) + ["cuda13"] * bool(shutil.which("nvidia-smi"))
+    project = f".[{','.join(extras)}]" if extras else "."
+    python = prepare(".venv", sys.executable, TORCH, "-e", project)
     if arguments[0] == "lint":
         tools = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
         return max(abs(subprocess.call([python, "-m", *tool], cwd=ROOT)) for tool in tools)

@@ -10,11 +10,11 @@ from addon.wire import messages
 from addon.wire.framing import Arrays
 from addon.wire.messages import Reply, Request, Subject
 from navinerf_core import model_file
+from navinerf_core.acceleration import described
 from navinerf_core.cameras import framing
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.printing import save_pages
 from navinerf_core.capture.shots import remarks
-from navinerf_core.devices import device_name
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Cropped, Field
 from navinerf_core.models import Model
@@ -38,7 +38,7 @@ class Workshop:
     """Previews and jobs each have a thread, so that scrubbing goes on during a long job."""
 
     def __init__(self, device: torch.device) -> None:
-        self.device_name = device_name(device)
+        self.device_name = described(device)
         self.previews = ThreadPoolExecutor(1, "preview")
         self.jobs = ThreadPoolExecutor(1, "job")
         self._device, self._models = device, Shelf(device)

@@ -15,8 +15,9 @@ from addon.wire.launch import private_server
 from addon.wire.messages import Preview, Subject
 
 from .. import __version__, model_file
+from ..acceleration import described
 from ..cameras import framing
-from ..devices import device_name, pick_device
+from ..devices import pick_device
 from ..errors import InputError
 from ..fields import integrate
 from ..generators.compact.field import CompactField
@@ -29,7 +30,7 @@ def run(args: Namespace) -> None:
     print(f"python    {platform.python_version()} at {sys.executable}")
     print("packages ", ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", "numpy")))
     device = pick_device(args.device)
-    print(f"device    {device_name(device)}, {torch.get_num_threads()} threads")
+    print(f"device    {described(device)}, {torch.get_num_threads()} threads")
     if not torch.cuda.is_available() and shutil.which("nvidia-smi"):
         print(
             "          An NVIDIA driver is here, but PyTorch sees no GPU. Install its CUDA build."

@@ -1,4 +1,4 @@
-"""A voxel field's rendering and loss in plain PyTorch: the kernels' oracle, and the GPU's path."""
+"""A voxel field's rendering and loss in plain PyTorch: the kernels' oracle, for any device."""
 
 from typing import NamedTuple
 

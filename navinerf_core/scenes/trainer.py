@@ -7,7 +7,7 @@ import torch
 
 from ..cameras import Camera
 from ..capture.alignment import moved
-from . import fused, plain
+from .engines import engine_for
 from .frusta import Frusta
 from .growth import first_grid, grown
 from .lighting import Lighting
@@ -21,7 +21,7 @@ from .voxels import Batch, LearningGrid, Penalties
 
 _REACH = 64  # the cube's side, in distances from a camera to the subject
 _RAYS = 4096
-_GPU_RAYS = 8192
+_GPU_RAYS = 16384
 _GROW_AT = (0.02, 0.04, 0.07, 0.11, 0.16, 0.22, 0.29, 0.37, 0.46, 0.56, 0.7)  # the last only prunes
 _LEAST_ROUND = 100  # steps between growths, for the tally to have met every leaf that matters
 _SKETCH_FADES, _SKETCH_KEPT = 0.3, 0.2  # the sketch's weight falls over this much time, to this
@@ -65,7 +65,7 @@ class VoxelTrainer:
             np.array([camera.position for camera in cameras])
         ).float()
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
-        self._engine = fused if device.type == "cpu" else plain
+        self._engine = engine_for(device)
         self._penalties = _penalties(distance, len(cameras))
         self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
         self._sketches = torch.from_numpy(survey.sketches / self.side).float()

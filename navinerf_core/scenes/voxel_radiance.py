@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from ..fields import Rays
-from . import fused, plain
+from . import plain
+from .engines import engine_for
 from .octree import Octree
 from .voxels import CHANNELS, Grid
 
@@ -26,7 +27,7 @@ class VoxelRadiance:
         return {"tree": torch.from_numpy(self.grid.tree.kinds()), "cells": self.grid.values}
 
     def trace(self, rays: Rays) -> Tensor:
-        seen = (fused if self.device.type == "cpu" else plain).trace(self.grid, rays)
+        seen = engine_for(self.device).trace(self.grid, rays)
         seen[:, :4] /= seen[:, 3:4].clamp(min=_OPAQUE)
         return seen
 

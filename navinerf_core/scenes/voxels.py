@@ -1,4 +1,4 @@
-"""What a voxel field is, and what training asks of it. `plain` and `fused` both compute this.
+"""What a voxel field is, and what training asks of it. Every engine computes this.
 
 Space is the octree's unit cube, and directions have length 1. A cell holds 8 numbers: the log of
 the density, three for colour, and four that brighten the colour by the direction of view. They are

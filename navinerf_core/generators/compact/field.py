@@ -2,19 +2,23 @@
 
 import copy
 import math
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ...acceleration import has_gpu_kernels
 from ...cameras import Camera
 from ...fields import AnyView, Box, Dense, Rays, Seen, Solid
 from ...progress import Progress
 from . import marching, marching_kernels
 from .fused import FusedSynthesis
 from .marching import SOFTNESS
-from .network import PlainSynthesis, Synthesis
+from .network import PlainSynthesis, Synthesis, Weights
+
+if TYPE_CHECKING:
+    from .gpu_kernels import GpuSynthesis
 
 _THRESHOLD_DEPTH = 0.02
 _CARRY_STEPS = 16
@@ -29,9 +33,8 @@ class CompactField(AnyView):
         self.grain, self._draft, self._plain = 0.0, False, plain
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
-        kind = FusedSynthesis if self.device.type == "cpu" and not plain else PlainSynthesis
         self._synthesis, self._weights = synthesis, synthesis.weights(styles[None])
-        self._net = kind(synthesis, self._weights)
+        self._net = _network(synthesis, self._weights, plain)
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         steepest = math.inf if self._plain else 1 / (SOFTNESS * self._radius)
@@ -66,8 +69,23 @@ class CompactField(AnyView):
         norms = rays.directions.norm(dim=-1)
         scale, directions = norms / self._radius, rays.directions / norms[..., None]
         unit = Rays(self._unit(rays.origins), directions, rays.start * scale, rays.end * scale)
-        seen = marching.trace(self._net, unit)
+        net = self._net
+        seen = marching.trace(net, unit) if isinstance(net, PlainSynthesis) else net.trace(unit)
         return seen._replace(t=seen.t / scale)
 
     def _unit(self, points: Tensor) -> Tensor:
         return (points - self._centre) / self._radius
+
+
+def _network(
+    synthesis: Synthesis, weights: Weights, plain: bool
+) -> "PlainSynthesis | FusedSynthesis | GpuSynthesis":
+    device = synthesis.half_size.device
+    if not plain and device.type == "cpu":
+        return FusedSynthesis(synthesis, weights)
+    if not plain and has_gpu_kernels(device):
+        from .gpu_kernels import GpuSynthesis
+
+        if GpuSynthesis.fits(weights):
+            return GpuSynthesis(synthesis, weights)
+    return PlainSynthesis(synthesis, weights)

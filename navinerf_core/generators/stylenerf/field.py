@@ -17,26 +17,24 @@ from ...fields import Box, Rays, Seen, Solid
 from ...fusion import FusedViews
 from ...progress import Progress, silent
 from ..viewing import Viewing
+from .painter import Painter
 from .settings import Settings
-from .synthesis import Frames, Synthesis, grid, pixel_centres
-from .volume import sample_foreground
+from .synthesis import Frames
 
 _CLOSEST = 2.5  # in half depths of the subject; from any closer the framing could not hold it
-_MATTE_SIDE = 128
-_MATTE_ROWS_AT_ONCE = 4
 _MESH_VIEWS = 8
 
 
 @dataclass(eq=False)
 class StyleNerfField:
-    synthesis: Synthesis
+    painter: Painter
     viewing: Viewing
     styles: Tensor
     background: Tensor | None
     always_fine: bool = False
 
     def __post_init__(self) -> None:
-        settings = self.synthesis.settings
+        self.settings = settings = self.painter.synthesis.settings
         self.device, self.bounds = self.styles.device, self.bounds_of(settings)
         self.grain = 2 * settings.half_frame / settings.img_resolution
         corner = settings.half_frame * (1 + 1 / _CLOSEST)
@@ -53,32 +51,16 @@ class StyleNerfField:
 
     def facing(self, camera: Camera, fine: bool, progress: Progress = silent) -> "Card":
         """Alpha and depth come from the upsampler's own few rays, or if `fine` from many more."""
-        settings = self.synthesis.settings
-        frames, styles = self._frames(camera), self.styles[None]
-        backgrounds = None if self.background is None else self.background[None]
-        picture, samples = self.synthesis.forward(styles, backgrounds, frames)
-        steps, matte = self.synthesis.ray_steps(), (samples.transmittance, samples.depth)
-        if fine or self.always_fine:
-            steps = pixel_centres(max(_MATTE_SIDE, len(steps)), self.device)
-            parts: list[tuple[Tensor, Tensor]] = []
-            for rows in grid(steps).split(_MATTE_ROWS_AT_ONCE):
-                progress(len(parts) * _MATTE_ROWS_AT_ONCE / len(steps), "Rendering")
-                rays = frames.rays(settings, rows)
-                samples = sample_foreground(self.synthesis.fg_nerf, settings, styles, *rays, True)
-                parts.append((samples.transmittance, samples.depth))
-            matte = torch.cat([p[0] for p in parts], 1), torch.cat([p[1] for p in parts], 1)
-        return Card(
-            settings,
-            frames,
-            (picture.permute(0, 3, 1, 2) + 1) / 2,
-            torch.stack([1 - matte[0], matte[1]], 1),
-            steps,
-            self.background is not None,
+        frames, fine = self._frames(camera), fine or self.always_fine
+        picture, matte, steps = self.painter.paint(
+            self.styles, self.background, frames, fine, progress
         )
+        colour = (picture.permute(0, 3, 1, 2) + 1) / 2
+        return Card(self.settings, frames, colour, matte, steps, self.background is not None)
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         """The density is arbitrary wherever no training camera looked, so what is seen is fused."""
-        settings, viewing = self.synthesis.settings, self.viewing
+        settings, viewing = self.settings, self.viewing
         middle, rise = (
             (viewing.highest + viewing.lowest) / 2,
             (viewing.highest - viewing.lowest) / 2,
@@ -100,7 +82,7 @@ class StyleNerfField:
         if not camera.orthographic:
             distance = float(np.linalg.norm(camera.position))
             back = camera.position if distance > 1e-9 else back
-            nearness = 1 / max(distance, _CLOSEST * _half_depth(self.synthesis.settings))
+            nearness = 1 / max(distance, _CLOSEST * _half_depth(self.settings))
         return Frames(self.styles.new_tensor(back / np.linalg.norm(back))[None], nearness)
 
 

@@ -11,6 +11,7 @@ from ...cameras import Camera, look_at
 from ..viewing import Viewing
 from .field import StyleNerfField
 from .layers import Mapping, Modulated
+from .painter import Painter
 from .settings import Settings
 from .synthesis import Synthesis
 
@@ -29,6 +30,7 @@ class StyleNerfGenerator(nn.Module):
         self.background_size = settings.z_dim_bg
         self.layer_count = settings.field_styles + 2 * len(settings.blocks) + 1
         self.synthesis = Synthesis(settings)
+        self._painter = Painter(self.synthesis)
         self.mapping = Mapping(
             settings.z_dim, settings.w_dim, settings.num_layers, settings.lr_multiplier
         )
@@ -62,7 +64,7 @@ class StyleNerfGenerator(nn.Module):
         return torch.cat([m.affine.weight for m in self.modules() if isinstance(m, Modulated)])
 
     def field(self, styles: Tensor, background: Tensor | None = None) -> StyleNerfField:
-        return StyleNerfField(self.synthesis, self.viewing, styles, background)
+        return StyleNerfField(self._painter, self.viewing, styles, background)
 
     def camera(self, turn_deg: float, size: tuple[int, int]) -> Camera:
         settings, viewing = self.synthesis.settings, self.viewing

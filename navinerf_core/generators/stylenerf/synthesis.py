@@ -19,7 +19,7 @@ class Frames:
     """Square, upright pictures that are centred on the origin and span the trained width there."""
 
     backs: Tensor  # [B, 3]: unit vectors from the origin to each camera
-    nearness: float  # 1 / the cameras' distance; 0 is orthographic
+    nearness: float | Tensor  # 1 / the cameras' distance; 0 is orthographic
 
     def axes(self) -> tuple[Tensor, Tensor]:
         """Right and up, [B, 3] each."""

@@ -7,8 +7,6 @@ from torch.nn.functional import conv2d, conv_transpose2d, leaky_relu, pad
 from .layers import GAIN, Modulated, Scaled, activate, transform
 from .settings import Settings
 
-_TAPS = torch.tensor([1.0, 3.0, 3.0, 1.0], device="cpu") / 8
-
 
 class Conv(Modulated):
     def __init__(self, inputs: int, outputs: int, settings: Settings) -> None:
@@ -81,4 +79,6 @@ class Block(nn.Module):
 
 
 def _kernel(gain: float, values: Tensor) -> Tensor:
-    return (gain * _TAPS.outer(_TAPS)).to(values).repeat(values.shape[-1], 1, 1, 1)
+    """(1, 3, 3, 1) / 8 each way, made on the device, as a captured graph allows no copy to it."""
+    taps = (4 - torch.arange(-3, 4, 2, device=values.device).abs()).to(values.dtype) / 8
+    return (gain * taps.outer(taps)).repeat(values.shape[-1], 1, 1, 1)
