@@ -1,5 +1,6 @@
 """A field is density and colour in space. Rendering and meshing know nothing else."""
 
+import copy
 import math
 from typing import NamedTuple, Protocol, Self
 
@@ -69,8 +70,15 @@ class Field(Protocol):
 class AnyView:
     """The base of a field that traces any rays, wherever their camera is."""
 
+    draft = False  # it may then treat a bundle's rays alike
+
     def facing(self, camera: Camera, fine: bool, progress: Progress) -> Self:
         return self
+
+    def drafting(self) -> Self:
+        field = copy.copy(self)
+        field.draft = True
+        return field
 
     def caution(self, camera: Camera) -> str:
         return ""

@@ -13,10 +13,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from scipy import ndimage
 
+from .acceleration import has_gpu_kernels
 from .cameras import Camera, check_size
 from .colour import linear_from_srgb, srgb_from_linear
 from .devices import cores_left_to_kernels
-from .fields import Field, Rays, Tracer, clip_rays
+from .fields import AnyView, Field, Rays, Tracer, clip_rays
 from .files import atomic
 from .progress import Progress, portion, silent
 
@@ -24,7 +25,7 @@ Floats = NDArray[np.float32]
 
 _STAMP = "navinerf"
 _SIDE = 4  # pixels are traced in blocks this many square
-_BUNDLES_AT_ONCE = 4096
+_BUNDLES_AT_ONCE, _GPU_BUNDLES_AT_ONCE = 4096, 1 << 17
 _EDGE_CONTRAST = 0.08
 _GRAINS_A_PIXEL = 1.8  # with fewer, more rays would only blur what photos have blurred already
 _GRID = np.stack(np.meshgrid(np.arange(_SIDE), np.arange(_SIDE)), -1).reshape(-1, 2) + 0.5
@@ -84,9 +85,16 @@ def composite(pictures: Iterable[Picture], width: int, height: int) -> Picture:
 
 @torch.no_grad()
 def render(
-    field: Field, camera: Camera, antialias: bool = True, progress: Progress = silent
+    field: Field,
+    camera: Camera,
+    antialias: bool = True,
+    progress: Progress = silent,
+    draft: bool = False,
 ) -> Picture:
-    """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge."""
+    """One ray through each pixel's centre; with `antialias`, 8 for each pixel on an edge.
+
+    A `draft` is for scrubbing. It takes short cuts that keep it within 40 dB.
+    """
     depth = 1 if camera.orthographic else abs(camera.project(field.bounds.mean(0))[1])
     pixel = depth * np.linalg.norm(camera.world_from_camera[:3, 0]) / camera.fx
     smoothing = antialias and bool(pixel >= _GRAINS_A_PIXEL * field.grain)
@@ -95,7 +103,10 @@ def render(
     if left < right and top < bottom:
         window = pixels[top:bottom, left:right]
         corners = np.stack(np.meshgrid(range(left, right, _SIDE), range(top, bottom, _SIDE)), -1)
-        view = _View(field, camera, field.facing(camera, antialias, portion(progress, 0, 0.1)))
+        tracer = field.facing(camera, antialias, portion(progress, 0, 0.1))
+        view = _View(
+            field, camera, tracer.drafting() if draft and isinstance(tracer, AnyView) else tracer
+        )
         first = portion(progress, 0.1, 0.45 if smoothing else 1)
         blocks = np.concatenate(list(_trace(view, corners.reshape(-1, 2), _GRID, first)))
         blocks = blocks.reshape(*corners.shape[:2], _SIDE, _SIDE, 5).swapaxes(1, 2)
@@ -122,7 +133,8 @@ def camera_rays(field: Field, camera: Camera, places: ArrayLike) -> tuple[Rays, 
         offsets = (pixels.to(extent) - extent.new_tensor(middle)).view(-1, 2)
         # With the axes outermost, what follows runs along rows, which is several times as quick.
         rays = torch.addmm(central[:, None], slopes.T, offsets.T).T.unflatten(0, pixels.shape[:-1])
-    return clip_rays(rays[..., :3], rays[..., 3:], extent, camera.far - depth), depth
+    clipped = clip_rays(rays[..., :3], rays[..., 3:], extent, camera.far - depth)
+    return Rays(*(part.contiguous() for part in clipped)), depth
 
 
 def _from_depth(camera: Camera, pixels: NDArray[Any], depth: float) -> NDArray[np.float64]:
@@ -155,10 +167,13 @@ def _trace(
     view: _View, corners: NDArray[Any], offsets: NDArray[Any], progress: Progress
 ) -> Iterator[Floats]:
     """Batches [bundles, rays, 5] of colour, alpha and depth at each corner plus `offsets`."""
-    for first in range(0, len(corners), _BUNDLES_AT_ONCE):
+    device = view.field.device
+    at_once = _GPU_BUNDLES_AT_ONCE if has_gpu_kernels(device) else _BUNDLES_AT_ONCE
+    for first in range(0, len(corners), at_once):
         progress(first / len(corners), "Rendering")
-        pixels = corners[first : first + _BUNDLES_AT_ONCE, None] + offsets
         with cores_left_to_kernels():
+            parts = (corners[first : first + at_once, None], offsets)
+            pixels = torch.add(*(torch.from_numpy(part).float().to(device) for part in parts))
             rays, depth = camera_rays(view.field, view.camera, pixels)
             seen = view.tracer.trace(rays)
             values = torch.cat([seen.colour, seen.alpha[..., None], seen.t[..., None] + depth], -1)

@@ -111,7 +111,7 @@ def reader(
     given: dict[str, Any] = {"truncation": args.truncation, "background": args.background}
     given = {name: value for name, value in given.items() if value is not None}
     if variant.seed is not None:
-        given |= {"seed": variant.seed, "blend": 0.0, "blend_seed": 0}
+        given |= {"seed": variant.seed, "blend": 0.0, "blend_seed": 0, "latent": ""}
 
     def subject_of(obj: Any, depsgraph: Any) -> Subject:
         # A scene beside the subject has no sliders to set.

@@ -33,7 +33,7 @@ class Outputs:
         self, request: messages.Preview, progress: Progress
     ) -> tuple[messages.Done, Arrays]:
         camera, field = _camera(request.view), self._field(request.subject)
-        picture = render(field, camera, request.refined, progress)
+        picture = render(field, camera, request.refined, progress, draft=not request.refined)
         return _done(field.caution(camera)), {"rgba": picture.rgba8(), "depth": picture.depth}
 
     def render(self, request: messages.Render, progress: Progress) -> messages.Done:

@@ -111,8 +111,13 @@ class Scene(AnyView):
         inner = self._in_cube(rays)
         light, alpha, t = self.radiance.trace(inner).split([3, 1, 1], 1)
         if self._shading:
-            met, points = alpha[:, 0] > 0, self._in_world(inner.origins + t * inner.directions)
-            light[met] *= self._shading.gains(points[met], inner.directions[met])
+            # It changes so slowly that in a draft a bundle's rays share it.
+            shared = rays.start.shape[-1] if self.draft else 1
+            points = self._in_world(inner.origins + t * inner.directions)
+            sums = torch.cat([points, inner.directions, torch.ones_like(t)], 1) * alpha
+            sums = sums.view(-1, shared, 7).sum(1)
+            places, ways = (sums[:, :6] / sums[:, 6:].clamp(min=1e-9)).split(3, 1)
+            light.view(-1, shared, 3).mul_(self._shading.gains(places, ways)[:, None])
         if self.surround is not None:
             ends = inner.origins + inner.end[:, None] * inner.directions
             far = (inner.start < inner.end) & ((ends - 0.5).norm(dim=1) > _SURROUND_FROM)

@@ -1,15 +1,13 @@
 """The field that one set of styles makes."""
 
-import copy
 import math
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...acceleration import has_gpu_kernels
-from ...cameras import Camera
 from ...fields import AnyView, Box, Dense, Rays, Seen, Solid
 from ...progress import Progress
 from . import marching, marching_kernels
@@ -30,7 +28,7 @@ class CompactField(AnyView):
         box = synthesis.architecture
         self._radius = box.radius
         self.bounds = self.extent = np.array(box.bounds)
-        self.grain, self._draft, self._plain = 0.0, False, plain
+        self.grain, self._plain = 0.0, plain
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         self._synthesis, self._weights = synthesis, synthesis.weights(styles[None])
@@ -58,14 +56,9 @@ class CompactField(AnyView):
             places += 0.5 * (goal - net.template(other._weights, places)[0]) * net.half_size
         return places[0] * self._radius + self._centre
 
-    def facing(self, camera: Camera, fine: bool, progress: Progress) -> Self:
-        field = copy.copy(self)
-        field._draft = not fine
-        return field
-
     def trace(self, rays: Rays) -> Seen:
         if isinstance(self._net, FusedSynthesis):
-            return marching_kernels.trace(self._net, rays, self._centre, self._radius, self._draft)
+            return marching_kernels.trace(self._net, rays, self._centre, self._radius, self.draft)
         norms = rays.directions.norm(dim=-1)
         scale, directions = norms / self._radius, rays.directions / norms[..., None]
         unit = Rays(self._unit(rays.origins), directions, rays.start * scale, rays.end * scale)
