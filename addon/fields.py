@@ -60,7 +60,7 @@ def drawn_box(obj: Any) -> Any:
 
 def model_path(model: str, library: Any = None) -> str:
     """What the server calls a model that Blender may know by a relative path."""
-    return model if model == BUNDLED_MODEL else paths.resolved(model, library)
+    return model if model == BUNDLED_MODEL else paths.vetted(model, library)
 
 
 def model_of(obj: Any) -> str:
@@ -112,6 +112,7 @@ def select_only(objects: list[Any], active: Any) -> None:
 
 
 def add_model(model: str, location: Any) -> Task:
+    paths.allow(paths.resolved(model))
     description, more = yield from _describe(model_path(model))
     context: Any = bpy.context
     name = Path(model).stem
@@ -136,7 +137,10 @@ def add_model(model: str, location: Any) -> Task:
 
 def reload_model(session_uid: int) -> Task:
     """Also the slider sets that it keeps any slider of."""
-    model = model_of(find_again(session_uid))
+    obj = find_again(session_uid)
+    for path in (obj.navinerf.model, *(entry.path for entry in obj.navinerf.sets)):
+        paths.allow(paths.resolved(path, obj.library))
+    model = model_of(obj)
     description, more = yield from _describe(model)
     _adopt(obj := find_again(session_uid), description, more)
     if isinstance(more, Captured):

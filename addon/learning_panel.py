@@ -135,7 +135,7 @@ class NAVINERF_UL_ranges(bpy.types.UIList):
     def draw_item(  # type: ignore[override]
         self, context: Any, layout: Any, data: Any, entry: Any, icon: int, owner: Any, name: str
     ) -> None:
-        split = layout.split(factor=0.54, align=True)
+        split = layout.split(factor=0.48, align=True)
         split.prop(entry, "use", text=entry.name, translate=False)
         row = split.row(align=True)
         row.active = entry.use
@@ -173,7 +173,7 @@ def _draw_family(layout: Any, settings: Any) -> None:
         layout.operator("navinerf.list_traits", icon="VIEWZOOM")
         if settings.ranges:
             layout.template_list(
-                "NAVINERF_UL_ranges", "", settings, "ranges", settings, "active_range"
+                "NAVINERF_UL_ranges", "", settings, "ranges", settings, "active_range", rows=8
             )
     else:
         layout.prop(settings, "collection", text="")

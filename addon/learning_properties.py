@@ -25,8 +25,8 @@ class Range(bpy.types.PropertyGroup):
     key: StringProperty()
     is_colour: BoolProperty(options=set())
     use: BoolProperty(name="Randomise", description="Vary this over the family", options=set())
-    low: FloatProperty(name="From", options=set())
-    high: FloatProperty(name="To", options=set())
+    low: FloatProperty(name="From", precision=3, options=set())
+    high: FloatProperty(name="To", precision=3, options=set())
     low_colour: FloatVectorProperty(name="From", **_COLOUR)
     high_colour: FloatVectorProperty(name="To", **_COLOUR)
 

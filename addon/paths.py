@@ -12,6 +12,7 @@ import bpy
 from .tasks import UserError
 
 _STARTED = time.strftime("%Y-%m-%d %H.%M.%S")
+_allowed = {""}  # computers that the user has picked a file on
 
 
 def resolved(path: str, library: Any = None) -> str:
@@ -19,11 +20,33 @@ def resolved(path: str, library: Any = None) -> str:
     return path and os.path.abspath(bpy.path.abspath(path, library=library))
 
 
+def computer_of(path: str) -> str:
+    """The one that Windows would contact to reach a path, in lower case; mostly empty."""
+    if re.match(r"[\\/]{2}[?.][\\/][a-z]:", path, re.I):  # a local drive, spelled the long way
+        return ""
+    found = re.match(r"[\\/]{2}(?:[?.][\\/]UNC[\\/])?([^\\/]+)", path, re.I)
+    return found[1].lower() if found else ""
+
+
+def allow(path: str) -> None:
+    _allowed.add(computer_of(path))
+
+
+def vetted(path: str, library: Any = None) -> str:
+    """`resolved`, unless merely opening a file would make the server call another computer."""
+    full = resolved(path, library)
+    named = {computer_of(full), "" if path.startswith("//") else computer_of(path)}
+    if named - _allowed - {computer_of(bpy.data.filepath)} and not bpy.app.background:
+        raise UserError(f"{path} is on another computer. If you trust it, press Reload Model.")
+    return full
+
+
 def chosen(path: str) -> Path:
     """Of a path that the user has just given."""
     if path.startswith("//") and not bpy.data.is_saved:
         raise UserError(f"{path} is relative to a file not yet saved. Save it first.")
-    return Path(resolved(path))
+    allow(full := resolved(path))
+    return Path(full)
 
 
 def stored(path: Path) -> str:

@@ -20,7 +20,7 @@ def source_of(obj: Any, source: str) -> tuple[str, str]:
     if source == OWN:
         return "", obj.navinerf.slider_set
     entry = obj.navinerf.sets[source]
-    return paths.resolved(entry.path, obj.library), entry.slider_set
+    return paths.vetted(entry.path, obj.library), entry.slider_set
 
 
 def edits(obj: Any, evaluated: Any, overrides: Mapping[Any, float]) -> dict[str, Edit]:

@@ -62,8 +62,11 @@ class Run:
             if not team.leads():
                 return
             whole = {"fingerprint": self._fingerprint, "seconds": self.seconds, "trainer": state()}
-            with atomic(self._path) as draft:
-                torch.save(whole, draft)
+            with atomic(self._path) as draft, draft.open("wb") as file:
+                try:
+                    torch.save(whole, file)
+                except RuntimeError as error:  # which PyTorch raises on top of a full disk's error
+                    raise error.__context__ or error from None
             saved()
 
         def fractions() -> Iterator[float]:

@@ -75,6 +75,15 @@ def _boxes(factors: Factors) -> Iterator[_Box]:
     yield middle, (width / 2, 0.03, back / 2), lean, wood
 
 
+def write_chair(out: Path, index: int, gaussian: bool) -> None:
+    rng = np.random.default_rng([0, index])
+    take = partial(photograph, draw(rng, gaussian))
+    heights = rng.permutation([-40, -5, 20, 50]) + rng.uniform(-12, 12, 4)
+    turns = rng.uniform(0, 360) + 90 * np.arange(4)
+    cameras = [look_at(_CENTRE, _SPAN_M, *a, (128, 128)) for a in zip(turns, heights, strict=True)]
+    write_object(folder_of(out, index), take, cameras)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m scripts.chairs",
@@ -87,14 +96,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     for index in track(range(300), "Rendering chairs"):
-        rng = np.random.default_rng([0, index])
-        take = partial(photograph, draw(rng, args.gaussian))
-        heights = rng.permutation([-40, -5, 20, 50]) + rng.uniform(-12, 12, 4)
-        turns = rng.uniform(0, 360) + 90 * np.arange(4)
-        cameras = [
-            look_at(_CENTRE, _SPAN_M, *a, (128, 128)) for a in zip(turns, heights, strict=True)
-        ]
-        write_object(folder_of(args.out / "views", index), take, cameras)
+        write_chair(args.out / "views", index, args.gaussian)
     cameras = [look_at(_CENTRE, _SPAN_M, *angles, (80, 80)) for angles in _PROBE_ANGLES]
     for index in track(range(1500), "Rendering chairs for the probe"):
         factors = draw(np.random.default_rng([1, index]), args.gaussian)

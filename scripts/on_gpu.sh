@@ -8,11 +8,7 @@ export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
 
 python3 -m navinerf_core doctor --device cuda
 python3 -m pytest -q -k cuda
-python3 -m scripts.benchmark --device cuda
-python3 -m scripts.benchmark_stylenerf --device cuda
-if [[ -n "${NAVINERF_DATA:-}" ]]; then
-  python3 -m scripts.benchmark_scenes "$NAVINERF_DATA" --work "$(mktemp -d)" --only lego --device cuda
-fi
+python3 -m scripts.benchmark --device cuda ${NAVINERF_DATA:+--data "$NAVINERF_DATA"}
 if (($#)); then
   python3 -m scripts.heads "$@"
 fi

@@ -23,7 +23,7 @@ from addon.wire.framing import (
 )
 from addon.wire.messages import PROTOCOL_VERSION, Failed, Reply, Request, Working
 from navinerf_core import __version__
-from navinerf_core.errors import InputError, first_problem
+from navinerf_core.errors import InputError, first_problem, out_of_memory
 
 from .workshop import Result, Workshop
 
@@ -208,5 +208,9 @@ def _outcome(work: _Work, workshop: Workshop) -> Result:
     except (InputError, OSError) as error:
         return Failed(str(error)), {}
     except Exception as error:
+        if out_of_memory(error):
+            return Failed(
+                "The server ran out of memory. Lower the size, or close other programs."
+            ), {}
         _log.exception("%s failed", type(work.request).__name__)
         return Failed(f"The server failed: {type(error).__name__}: {error}"), {}

@@ -5,7 +5,7 @@ import keyword
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError
+from ..errors import InputError, out_of_memory
 from .arguments import build_parser
 
 
@@ -21,4 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+    except Exception as error:
+        if not out_of_memory(error):
+            raise
+        print("error: memory ran out. Lower the size, or close other programs.", file=sys.stderr)
+        return 1
     return 0

@@ -65,7 +65,7 @@ class VoxelTrainer:
             np.array([camera.position for camera in cameras])
         ).float()
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
-        self._engine = engine_for(device)
+        self.engine = engine_for(device)
         self._penalties = _penalties(distance, len(cameras))
         self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
         self._sketches = torch.from_numpy(survey.sketches / self.side).float()
@@ -86,9 +86,9 @@ class VoxelTrainer:
         parts = (*self._poses.rays(drawn), colours, drawn.backdrops, *known)
         trust = self._penalties.unsketched * max(_SKETCH_KEPT, 1 - done / _SKETCH_FADES)
         batch = Batch(*(part.to(self._device) for part in parts))
-        lesson = self._engine.learn(self._grid, batch, self._penalties._replace(unsketched=trust))
+        lesson = self.engine.learn(self._grid, batch, self._penalties._replace(unsketched=trust))
         rate = _LAST_RATE ** (done**1.5)
-        self._engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
+        self.engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
         if self.steps > _WARM_UP:
             self._lighting.learn(drawn, lesson, rate**0.5)
         if done > _POSES_FROM:

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from scipy.spatial import KDTree
 
 from navinerf_core import mesh_file, model_file
 from navinerf_core.colour import linear_from_srgb
 from navinerf_core.errors import InputError
 from navinerf_core.fields import AnyView, Dense
+from navinerf_core.generators.compact.field import CompactField
 from navinerf_core.meshing import MeshSettings, extract
 
 CENTRE = (3.0, -1.0, 0.5)
@@ -99,3 +101,13 @@ def test_a_head_is_closed_and_life_size(device):
     assert head.is_watertight
     assert head.body_count == 1
     assert 0.003 < head.volume < 0.008
+
+
+def test_sampling_near_the_surface_gives_the_mesh_of_sampling_everywhere(heads):
+    styles = heads.edit(heads.sample(2), {"smile": 1})
+    quick, dense = (
+        extract(CompactField(heads.generator.synthesis, styles, plain), MeshSettings(75))
+        for plain in (False, True)
+    )
+    assert len(quick.faces) == pytest.approx(len(dense.faces), rel=0.002)
+    assert np.quantile(KDTree(quick.vertices).query(dense.vertices)[0], 0.998) < 1e-4

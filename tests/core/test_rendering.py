@@ -11,6 +11,7 @@ from scipy import ndimage
 from navinerf_core import model_file
 from navinerf_core.cameras import framing, look_at
 from navinerf_core.fields import integrate, segment
+from navinerf_core.generators.compact.field import CompactField
 from navinerf_core.rendering import Picture, camera_rays, composite, render
 
 
@@ -48,6 +49,16 @@ def test_the_quick_trace_agrees_with_plain_volume_rendering(device, seed, azimut
     assert (quick.alpha - plain.alpha).abs().mean() < 2e-3
     assert (quick.colour - plain.colour)[solid].square().mean() < 1e-4  # 40 dB
     assert (quick.t - plain.t)[solid].abs().quantile(0.99) < 2e-4
+
+
+@pytest.mark.parametrize(("seed", "azimuth"), [(0, 15), (3, 100)])
+def test_the_kernels_and_their_draft_stay_within_40_db_of_the_plain_path(heads, seed, azimuth):
+    styles = heads.edit(heads.sample(seed, 1), {"smile": 1})
+    camera = framing(heads.generator.bounds, azimuth, size=(200, 200))
+    plain = render(CompactField(heads.generator.synthesis, styles, plain=True), camera, False)
+    for draft, most in ((False, 1e-5), (True, 1e-4)):
+        quick = render(heads.generator.field(styles), camera, False, draft=draft)
+        assert np.square(quick.over(1) - plain.over(1)).mean() < most
 
 
 @pytest.mark.parametrize("seed", range(6))

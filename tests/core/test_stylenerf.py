@@ -197,3 +197,12 @@ def test_a_stalled_download_can_be_cancelled_and_tried_again(hub, tmp_path, caps
     assert "CC BY-NC" in model_file.load(tmp_path / "m").licence
     with pytest.raises(InputError, match=r"ffhq_512\.pkl could not be downloaded \(404"):
         fetch("ffhq_512", silent)
+
+
+def test_a_reused_volume_gives_the_picture_that_a_fresh_one_does():
+    generator, styles = small_generator(), torch.randn(9, 12)
+    cameras = [generator.camera(turn, (32, 32)) for turn in (0, 0, 0, 20)]
+    for layer, camera in zip((8, 7, 1, 8), cameras, strict=True):  # the first 4 are the NeRF's
+        styles = styles + torch.eye(9)[:, layer, None]
+        fresh, reused = (render(g.field(styles), camera) for g in (small_generator(), generator))
+        np.testing.assert_array_equal(fresh.rgba, reused.rgba)

@@ -112,6 +112,40 @@ def test_a_file_of_version_1_shows_what_it_did(head, camera, tmp_path):
     np.testing.assert_allclose(still(), upgraded, atol=0.02)
 
 
+def test_a_file_of_version_2_shows_what_it_did(tmp_path):
+    """It has a fitted subject, a blend, a flipped slider of a set, and a model beside the file."""
+    files = Path(__file__).parents[1] / "files"
+    bpy.ops.wm.open_mainfile(filepath=str(files / "version_2.blend"))
+    bpy.context.scene.navinerf.folder = str(tmp_path)
+    expected = pixels(files / "version_2.png")
+    assert expected[..., 3].mean() > 0.2 and np.abs(still() - expected).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("path", "computer"),
+    [
+        (r"\\Farm\share\a", "farm"),
+        ("//farm/share/a", "farm"),
+        (r"\\?\UNC\farm\share\a", "farm"),
+        (r"\\?\C:\a", ""),
+        (r"C:\a", ""),
+        ("/a/b", ""),
+    ],
+)
+def test_the_computer_of_a_path(path, computer):
+    assert module("paths").computer_of(path) == computer
+
+
+def test_a_file_cannot_name_a_program_to_run_or_a_model_to_download(head, camera, tmp_path):
+    (program := tmp_path / "python").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    program.chmod(0o755)
+    for named, cause in ((str(program), "not a NaviNeRF model"), ("ffhq_256", "no model file")):
+        head.navinerf.model = named
+        with pytest.raises(RuntimeError, match=cause):
+            still()
+    assert not (tmp_path / "ran").exists()
+
+
 def test_other_sliders_in_the_model_are_noticed_and_reloading_keeps_the_animation(head, camera):
     settings = head.navinerf
     keys = [each.key for each in settings.sliders]

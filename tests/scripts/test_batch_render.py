@@ -11,7 +11,7 @@ import pytest
 import trimesh
 from PIL import Image
 
-from addon.wire import addresses
+from addon.wire import addresses, launch
 from navinerf_core.cli import main
 from scripts.run import ROOT
 
@@ -167,6 +167,27 @@ def test_with_no_server_running_it_starts_one(bpy_python, tmp_path, monkeypatch)
     assert result.returncode == 0, result.stderr
     assert pictures(tmp_path / "out")["Orbit 00_0001.png"].any()
     assert addresses.remembered_python() == sys.executable
+
+
+def test_a_server_that_is_killed_ends_the_run_and_the_next_run_finishes_it(
+    blender, batch, tmp_path, monkeypatch
+):
+    options = ["--views", "12", "--size", "256x256"]
+    with monkeypatch.context() as patch:
+        patch.setenv("NAVINERF_HOME", str(tmp_path / "home"))
+        doomed = launch.ServerProcess(sys.executable, addresses.shared_folder())
+        doomed.wait_for_client().close()
+        command = [blender, "-b", "-P", SCRIPT, "--", "--out", tmp_path / "out", *options]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as running:
+            next(line for line in running.stdout if line.startswith("Picture 3 "))
+            doomed.process.kill()
+            assert "connection to the server was lost" in running.communicate(timeout=60)[0]
+        doomed.release()
+    kept = len(list((tmp_path / "out").glob("[!.]*.png")))
+    assert running.returncode == 1 and 2 <= kept < 12
+    assert f"Wrote {12 - kept} and kept {kept}" in batch(*options).stdout
 
 
 def test_blenders_validator_passes_the_zip(blender, extension_zip, tmp_path):

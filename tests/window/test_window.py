@@ -191,6 +191,13 @@ def test_a_missing_model_is_reported_in_the_panel(window):
     assert "/moved.navinerf" in problem
 
 
+def test_a_stored_path_on_another_computer_is_not_followed_unasked(window):
+    window.ask(r"head.navinerf.model = r'\\elsewhere.invalid\share\a.navinerf'", "None")
+    window.view()
+    (problem,) = window.ask("viewport.problems()")
+    assert "is on another computer" in problem
+
+
 def test_a_scene_sharpens_while_it_trains_and_cancel_keeps_it(window, ball_photos, tmp_path):
     window.ask(
         "bpy.data.objects.remove(head)",
@@ -235,3 +242,17 @@ def test_a_scene_sharpens_while_it_trains_and_cancel_keeps_it(window, ball_photo
     window.xdotool("mouseup", 1)
     assert sides[0] == pytest.approx(0.19, abs=0.002) and sides[1] > 0.195
     assert window.ask("ball.navinerf.crop_high.x") == pytest.approx(0.19)
+
+
+def test_disabling_the_add_on_during_a_job_keeps_the_work_and_the_window(window, tmp_path):
+    out = tmp_path / "again.navinerf"
+    window.ask(
+        f"bpy.context.scene.navinerf.result = {str(out)!r}",
+        "bpy.ops.navinerf.train_scene('INVOKE_DEFAULT')",
+    )
+    window.wait_for("Job.current is not None and Job.current.live")
+    package = "module='bl_ext.user_default.navinerf'"
+    window.ask(f"bpy.ops.preferences.addon_disable({package})")
+    wait_until(out.exists, "the scene is saved")
+    window.ask(f"bpy.ops.preferences.addon_enable({package})")
+    window.wait_for("Job.current is None and link.client is not None")

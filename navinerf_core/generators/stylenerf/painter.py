@@ -42,7 +42,7 @@ class Painter:
         fine: bool,
         progress: Progress,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The picture [1, side, side, 3]; alpha and depth times it [1, 2, N, N]; their steps [N]."""
+        """The picture [1, side, side, 3]; its matte [1, 2, N, N]; and that one's steps [N]."""
         synthesis, behind = self.synthesis, [] if background is None else [background[None]]
         given = [styles[None], frames.backs, styles.new_tensor(frames.nearness), *behind]
         # One weight is among the numbers, as training changes them all.

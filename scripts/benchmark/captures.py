@@ -1,31 +1,19 @@
-"""Trains on real photo sets with default settings, and measures on photos that are held out.
+"""Trains on real photo sets with default settings, and measures on photos that are held out."""
 
-python -m scripts.benchmark_scenes DATA --work DIR
-
-It takes some 40 minutes. Run it on a quiet machine. docs/figures.md says what DATA holds.
-"""
-
-import argparse
-import multiprocessing
 import os
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import trimesh
-from PIL import Image
 from scipy.interpolate import griddata
 
 from navinerf_core import model_file
 from navinerf_core.capture import tags
-from navinerf_core.capture.datasets import read_dataset
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.shots import Capture, Shot
-from navinerf_core.devices import device_name, pick_device
 from navinerf_core.meshing import MeshSettings, extract
 from navinerf_core.metrics import on_white, psnr, ssim
 from navinerf_core.progress import silent
@@ -35,9 +23,8 @@ from navinerf_core.scenes.pixels import Pool
 from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.training import capture_for, train
-from navinerf_core.transforms_json import write_frames
 
-from .benchmark import memory_samples, milliseconds
+from .measuring import Bench, alone, dataset, memory_samples, milliseconds
 
 
 class Case(NamedTuple):
@@ -54,13 +41,6 @@ CASES = {
     "fox_photos": Case("fox/images", 5, 0),
 }
 CLASSIC_RAYS = 10_000
-CROWD_PHOTOS, CROWD_SIDE_PX, CROWD_MINUTES = 500, 4032, 2
-
-
-def dataset(path: Path) -> Capture:
-    capture = read_dataset(path)
-    assert capture, f"{path} has no cameras"
-    return capture
 
 
 def classic_step_s(data: Path, device: torch.device) -> float:
@@ -116,44 +96,9 @@ def tag_side_mm(scene: Scene) -> float:
     return float(np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).mean() * 0.5)
 
 
-def crowd(data: Path, work: Path, device: torch.device) -> str:
-    """Memory at full stretch: fern's photos, enlarged and repeated."""
-    shots, folder = dataset(data / "fern").shots, work / "crowd"
-    folder.mkdir(parents=True, exist_ok=True)
-    size, frames = (CROWD_SIDE_PX, CROWD_SIDE_PX * 3 // 4), []
-    for index, shot in enumerate(shots):
-        Image.fromarray(shot.photo.read(size)[..., :3]).save(folder / f"{index}.jpg", quality=92)
-        frames.append((shot.camera.resized(*size), {"file_path": f"{index}.jpg"}))
-    write_frames(folder / "transforms.json", frames * (CROWD_PHOTOS // len(frames)))
-    with memory_samples(os.getpid()) as memory:
-        train(dataset(folder), work / "crowd.navinerf", CROWD_MINUTES, "fast", device, silent)
-    return f"\n{CROWD_PHOTOS} photos of 12 MP: peak memory {max(memory) / 1e9:.1f} GB"
-
-
-def alone(work: Callable[..., Any], *arguments: Any) -> Any:
-    """In a process of its own, so that its memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(work, *arguments).result()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m scripts.benchmark_scenes", description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--work", type=Path, required=True, help="a new folder for the results")
-    parser.add_argument("--only", nargs="+", choices=[*CASES, "crowd"], default=[*CASES, "crowd"])
-    parser.add_argument("--device", default="auto")
-    args = parser.parse_args()
-    device = pick_device(args.device)
-    classic_s = alone(classic_step_s, args.data, device)
-    print(f"{device_name(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+def run(bench: Bench) -> None:
+    classic_s = alone(classic_step_s, bench.data, bench.device)
     print(f"A classic step of {CLASSIC_RAYS:,} rays x {SAMPLES} samples: {classic_s:.1f} s\n")
     print("Set, photos, size, budget, in classic steps, poses, all, PSNR, SSIM, memory, file")
-    for name in args.only:
-        if name == "crowd":
-            print(alone(crowd, args.data, args.work, device), flush=True)
-        else:
-            print(alone(measure, name, args.data, args.work, device, classic_s), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    for name in bench.only or CASES:
+        print(alone(measure, name, bench.data, bench.work, bench.device, classic_s), flush=True)
