@@ -1,14 +1,11 @@
-"""The Shot panel: its buttons, and the watch on renders that start some other way."""
+"""The Shot panel, and its buttons."""
 
-import sys
 from typing import Any
 
 import bpy
-from bpy.app.handlers import persistent
 from bpy.props import BoolProperty
 
 from . import bakes, fields, stage, stand_ins
-from .link import link
 from .tasks import Job, Task, TaskOperator
 from .widgets import Sidebar, draw_caution
 
@@ -101,27 +98,6 @@ class NAVINERF_PT_render(Sidebar):
         ).animation = True
 
 
-class _Watch:
-    """Its handlers run in the render's thread, so they only read."""
-
-    due = False  # once for each frame; motion blur then visits the times around it
-
-
-@persistent
-def _before_frame(*_: Any) -> None:
-    _Watch.due = True
-
-
-@persistent
-def _after_update(scene: Any, depsgraph: Any = None) -> None:
-    if _Watch.due and depsgraph and depsgraph.mode == "RENDER":
-        _Watch.due = False
-        if why := bakes.staleness(scene, depsgraph):
-            link.error = f"The render used a stale bake. {why} Render from the Shot panel."
-            print(f"NaviNeRF: {link.error}", file=sys.stderr)
-
-
-HANDLERS = {"render_pre": _before_frame, "frame_change_post": _after_update}
 CLASSES = (
     NAVINERF_OT_bake,
     NAVINERF_OT_render_shot,

@@ -3,9 +3,10 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, StringProperty
 
 from . import generators, paths
+from . import property_kinds as kinds
 from .operators import ChoosesFile, NeedsField
 from .tasks import Task, TaskOperator
 from .wire.messages import Fit
@@ -58,14 +59,8 @@ class NAVINERF_OT_fit(NeedsField, ChoosesFile, TaskOperator):
     filter_image: BoolProperty(default=True, options={"HIDDEN"})
     filter_folder: BoolProperty(default=True, options={"HIDDEN"})
     filter_glob: StringProperty(default="*.heic;*.heif", options={"HIDDEN"})
-    minutes: FloatProperty(
-        name="Minutes",
-        description="The longest that it may take. StyleNeRF on a CPU gains from several",
-        default=Fit.minutes,
-        min=0.01,
-        soft_min=0.2,
-        soft_max=20,
-        precision=1,
+    minutes: kinds.minutes(
+        "The longest that it may take. StyleNeRF on a CPU gains from several", Fit.minutes
     )
 
     def task(self, context: Any) -> Task:

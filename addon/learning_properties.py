@@ -14,7 +14,7 @@ from bpy.props import (
     StringProperty,
 )
 
-from .properties import PATH
+from . import property_kinds as kinds
 
 _COLOUR: Any = {"subtype": "COLOR", "min": 0, "soft_max": 1, "options": set()}
 
@@ -70,22 +70,9 @@ class LearningSettings(bpy.types.PropertyGroup):
         description="Bake this scene's world and lights into the model, in place of a soft light",
         options=set(),
     )
-    minutes: FloatProperty(
-        name="Minutes",
-        description="How long to train and find sliders, after the rendering",
-        default=10,
-        min=0.01,
-        soft_min=1,
-        soft_max=120,
-        precision=1,
-        step=100,
-        options=set(),
-    )
-    source: StringProperty(
-        name="Photos",
-        description="A folder or zip of aligned photos, or a folder with one folder per object",
-        subtype="FILE_PATH",
-        options=PATH,
+    minutes: kinds.minutes("How long to train and find sliders, after the rendering", 10)
+    source: kinds.path(
+        "Photos", "A folder or zip of aligned photos, or a folder with one folder per object"
     )
     preset: EnumProperty(
         name="Preset",
@@ -98,23 +85,13 @@ class LearningSettings(bpy.types.PropertyGroup):
         ],
         options=set(),
     )
-    base: StringProperty(
-        name="Fine-Tune",
-        description="Optional: a StyleNeRF .navinerf file to start from",
-        subtype="FILE_PATH",
-        options=PATH,
-    )
+    base: kinds.path("Fine-Tune", "Optional: a StyleNeRF .navinerf file to start from")
     use_minutes: BoolProperty(
         name="Time Limit",
         description="If off, photos are trained on for as long as the preset needs",
         options=set(),
     )
-    result: StringProperty(
-        name="Save As",
-        description="If empty, beside the .blend file. A finished model is never replaced",
-        subtype="FILE_PATH",
-        options=PATH,
-    )
+    result: kinds.result()
 
 
 CLASSES = (Range, LearningSettings)

@@ -14,11 +14,11 @@ from bpy.props import (
     StringProperty,
 )
 
+from . import property_kinds as kinds
+
 FORMAT_VERSION = 2
 
 _OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
-# From 4.5, Blender warns about a "//" path in a property that does not declare it.
-PATH: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
 def _changed(settings: Any, context: Any) -> None:
@@ -69,12 +69,8 @@ class Slider(bpy.types.PropertyGroup):
 
 
 class SliderSet(bpy.types.PropertyGroup):
-    path: StringProperty(
-        name="Slider Set",
-        description="A .sliders file that this object takes sliders from",
-        subtype="FILE_PATH",
-        options=PATH,
-        update=_changed,
+    path: kinds.path(
+        "Slider Set", "A .sliders file that this object takes sliders from", update=_changed
     )
     slider_set: StringProperty()
 
@@ -83,13 +79,7 @@ class FieldSettings(bpy.types.PropertyGroup):
     """An object shows a field if its `model` is not empty."""
 
     format_version: IntProperty(options=set())
-    model: StringProperty(
-        name="Model",
-        description="A .navinerf file, or heads",
-        subtype="FILE_PATH",
-        options=PATH,
-        update=_changed,
-    )
+    model: kinds.path("Model", "A .navinerf file, or heads", update=_changed)
     slider_set: StringProperty()
     low: FloatVectorProperty(description="The lowest corner of the model's box", options=set())
     high: FloatVectorProperty(description="The highest corner of the model's box", options=set())
@@ -225,11 +215,10 @@ class SceneSettings(bpy.types.PropertyGroup):
         ],
         options=set(),
     )
-    folder: StringProperty(
-        name="Folder",
-        description="Where renders go. If empty, a folder beside the .blend file, named after it",
-        subtype="DIR_PATH",
-        options=PATH,
+    folder: kinds.path(
+        "Folder",
+        "Where renders go. If empty, a folder beside the .blend file, named after it",
+        folder=True,
     )
     use_background: BoolProperty(
         name="Camera Background",
@@ -238,41 +227,18 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=set(),
     )
     renaming: BoolProperty(name="Rename", description="Edit the sliders' names", options=set())
-    discovery_minutes: FloatProperty(
-        name="Minutes",
-        description="How long to look for directions",
-        default=3,
-        min=0.01,
-        soft_min=1,
-        soft_max=60,
-        precision=1,
-        step=100,
-        options=set(),
-    )
+    discovery_minutes: kinds.minutes("How long to look for directions", 3)
     checkpoint: EnumProperty(
         name="Model",
         items=[(f"ffhq_{px}", f"Faces, {px} px", f"ffhq_{px}.pkl") for px in (256, 512, 1024)],
         options=set(),
     )
 
-    source: StringProperty(
-        name="Photos",
-        description="A folder of photos, a video, or a data set with cameras",
-        subtype="FILE_PATH",
-        options=PATH,
+    source: kinds.path("Photos", "A folder of photos, a video, or a data set with cameras")
+    calibration: kinds.path(
+        "Calibration", "Optional: a folder of photos of the calibration sheet", folder=True
     )
-    calibration: StringProperty(
-        name="Calibration",
-        description="Optional: a folder of photos of the calibration sheet",
-        subtype="DIR_PATH",
-        options=PATH,
-    )
-    result: StringProperty(
-        name="Save As",
-        description="If empty, beside the .blend file. A finished model is never replaced",
-        subtype="FILE_PATH",
-        options=PATH,
-    )
+    result: kinds.result()
     use_tag_size: BoolProperty(
         name="Tag (mm)",
         description="Insist on a tag of this size. If off, any tag is taken to be 100 mm",
@@ -287,17 +253,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         precision=1,
         options=set(),
     )
-    minutes: FloatProperty(
-        name="Minutes",
-        description="How long to train, once the cameras are found",
-        default=5,
-        min=0.01,
-        soft_min=1,
-        soft_max=60,
-        precision=1,
-        step=100,
-        options=set(),
-    )
+    minutes: kinds.minutes("How long to train, once the cameras are found", 5)
 
 
 CLASSES = (Slider, SliderSet, FieldSettings, SceneSettings)

@@ -14,6 +14,7 @@ from . import (
     operators,
     panels,
     properties,
+    render_watch,
     setting_up,
     viewport,
 )
@@ -42,7 +43,7 @@ def register() -> None:
     properties.attach()
     learning_properties.attach()
     bpy.types.VIEW3D_MT_add.append(panels.draw_add_menu)
-    for event, handler in finishing.HANDLERS.items():
+    for event, handler in render_watch.HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
     if not bpy.app.background:
         viewport.start()
@@ -52,7 +53,7 @@ def unregister() -> None:
     viewport.stop()
     link.stop()
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
-    for event, handler in finishing.HANDLERS.items():
+    for event, handler in render_watch.HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)
     learning_panel.forget_previews()
     learning_properties.detach()

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..devices import in_threads
 from ..errors import InputError
+from ..metrics import on_white
 from ..photos import SUFFIXES, Photo, PhotoError, Pixels
 from ..progress import Progress
 
@@ -105,5 +106,4 @@ def _digest(sizes: list[tuple[str, int]]) -> str:
 
 def _square(photo: Photo, side_px: int) -> Pixels:
     """The middle of it, on white."""
-    rgba = photo.square(side_px) / 255
-    return np.round(255 * (1 + (rgba[..., :3] - 1) * rgba[..., 3:])).astype(np.uint8)
+    return np.round(255 * on_white(photo.square(side_px) / 255)).astype(np.uint8)
