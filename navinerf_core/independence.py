@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+_STARTS = 4  # one in three or so ends with two factors mixed
+
 
 def whitening(samples: Tensor) -> Tensor:
     """[D, D]: `(samples - mean) @ whitening` has unit covariance."""
@@ -26,13 +28,22 @@ def entropy(components: Tensor, bins: int = 64, width: float = 0.12) -> Tensor:
     return -(share * share.log()).sum(1)
 
 
+def negentropy(components: Tensor) -> Tensor:
+    """[K]: how far each standardised column is from a Gaussian. An even spread has about 0.12."""
+    gaussian = torch.special.ndtri(torch.linspace(0, 1, 20_002)[1:-1, None]).to(components)
+    return entropy(gaussian) - entropy(components)
+
+
 def independent_rotation(white: Tensor, steps: int = 600) -> Tensor:
     """[D, D]: the rotation of whitened samples [N, D] whose columns are least alike a Gaussian."""
 
     def cost(rotation: Tensor, left: float) -> Tensor:
         return entropy(white @ rotation, width=0.1 + 0.5 * left**2).sum()
 
-    return least_rotation(cost, white.shape[1], steps)
+    random, size = torch.Generator().manual_seed(0), white.shape[1]
+    starts = [torch.linalg.qr(torch.randn(size, size, generator=random)).Q for _ in range(_STARTS)]
+    ends = [s @ least_rotation(lambda r, left: cost(s @ r, left), size, steps) for s in starts]  # noqa: B023
+    return min(ends, key=lambda rotation: float(cost(rotation, 0)))
 
 
 def least_rotation(cost: Callable[[Tensor, float], Tensor], size: int, steps: int = 600) -> Tensor:

@@ -29,6 +29,7 @@ class GuidedSearch:
         self._survey = survey(space, observer, axes)
         self._effects: list[Tensor] = []
         self._navigator: _GuidedNavigator | None = None
+        self._held = 0
         self._surveyed = 0.0  # the share of the run that the survey took
 
     def step(self, done: float) -> str | None:
@@ -55,13 +56,14 @@ class GuidedSearch:
         return [found[index] for index in sizes.argsort(descending=True, stable=True)]
 
     def state(self) -> State:
-        state: State = {"effects": self._effects, "surveyed": self._surveyed}
+        state: State = {"effects": self._effects, "surveyed": self._surveyed, "held": self._held}
         if self._navigator:
             state |= {"axes": self._navigator.branch.axes, "navigator": self._navigator.state()}
         return state
 
     def restore(self, state: State) -> None:
         self._effects, self._surveyed = state["effects"], state["surveyed"]
+        self._held = state["held"]
         if "navigator" in state:
             self._started(state["axes"]).restore(state["navigator"])
 
@@ -70,11 +72,11 @@ class GuidedSearch:
             space = self._space
             effects = self._joined()[: 0 if self._ablation == "no-locality" else None]
             if start is None:
-                start = unmix(space.whitened[:, : self._axes].cpu(), effects)
-                start = team.agreed(
-                    torch.nn.functional.pad(start, (0, len(space.axes) - self._axes))
+                start, self._held = team.agreed(
+                    unmix(space.whitened[:, : self._axes].cpu(), effects)
                 )
-            self._navigator = _GuidedNavigator(space, self._observer, start, effects)
+                start = torch.nn.functional.pad(start, (0, len(space.axes) - self._axes))
+            self._navigator = _GuidedNavigator(space, self._observer, start, self._held, effects)
         return self._navigator
 
     def _joined(self) -> Tensor:
@@ -87,14 +89,16 @@ class _GuidedNavigator(Navigator):
         "independence": 10,
         "locality": 10 * LOCALITY,
         "spill": 1,
+        "holding": 50,
         "refinement": 10,
     }
 
     def __init__(
-        self, space: StyleSpace, observer: Observer, start: Tensor, effects: Tensor
+        self, space: StyleSpace, observer: Observer, start: Tensor, held: int, effects: Tensor
     ) -> None:
         layers, device = space.generator.layer_count, space.generator.device
         start, self._effects = start.to(device), effects.to(device)
+        self._held = held
         self._readings = space.whitened @ start.T
         self.branch = RefiningBranch(start, layers, layers // 2)
         # Each outer direction starts as the move in z that best explains its reading.
@@ -123,6 +127,8 @@ class _GuidedNavigator(Navigator):
             "independence": (entropies.sum() + volume) / len(mix),
             "refinement": self.branch.refinement.square().sum() / len(mix),
         }
+        if self._held:
+            losses["holding"] = (1 - mix.diagonal()[: self._held].square()).sum() / len(mix)
         if len(self._effects):
             directions = (mix @ self.branch.axes)[:, : self._effects.shape[2]].T
             losses["locality"] = (extent(self._effects, directions).sum() - volume) / len(mix)

@@ -3,18 +3,35 @@
 import torch
 from torch import Tensor
 
-from ..independence import entropy, least_rotation
+from ..independence import entropy, least_rotation, negentropy
 
 LOCALITY = 0.1  # beside independence. At 1 it mixes factors that act on the same pixels
+_SURE, _SAME = 0.065, 0.95  # the negentropy of a clear factor; the cosine of one that is kept
 _ROWS = 4096  # of each kind, in one step
 
 
-def unmix(whitened: Tensor, effects: Tensor) -> Tensor:
+def unmix(whitened: Tensor, effects: Tensor) -> tuple[Tensor, int]:
     """Orthonormal directions [D, D], from whitened styles [N, D] and `effects` [M, channels, D].
 
-    With no effects, independence alone decides.
+    With no effects, independence alone decides. It also overrules locality where it is sure: a
+    blend of a cone's height and radii may move fewer pixels than any one of them does. The number
+    of the first directions that are held so is returned too.
     """
+    directions = _turned(whitened, effects)
+    if not len(effects):
+        return directions, 0
+    with torch.random.fork_rng([]):
+        plain = _turned(whitened, effects[:0])
+    sure = negentropy(whitened @ plain.T) > _SURE
+    if ((plain[sure] @ directions.T).abs().amax(1) > _SAME).all():
+        return directions, 0
+    rest = plain[~sure]
+    if len(rest) > 1:
+        rest = _turned(whitened @ rest.T, effects.float() @ rest.T) @ rest
+    return torch.cat([plain[sure], rest]), int(sure.sum())
 
+
+def _turned(whitened: Tensor, effects: Tensor) -> Tensor:
     def cost(rotation: Tensor, left: float) -> Tensor:
         readings = whitened[torch.randint(len(whitened), (_ROWS,))] @ rotation
         total = entropy(readings, width=0.1 + 0.5 * left**2).sum()

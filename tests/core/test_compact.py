@@ -6,6 +6,7 @@ from navinerf_core.generators.compact.mapping import Mapping
 from navinerf_core.generators.compact.network import Architecture, PlainSynthesis, Synthesis
 from navinerf_core.generators.compact.planes import TriPlanes
 from navinerf_core.generators.compact.straighten import straighten
+from navinerf_core.independence import negentropy
 
 
 @pytest.fixture(autouse=True)
@@ -74,3 +75,11 @@ def test_the_mapping_reproduces_a_bounded_lopsided_family():
     torch.testing.assert_close(
         drawn.quantile(levels, 0), traits.quantile(levels, 0), atol=0.09, rtol=0
     )
+
+
+@pytest.mark.parametrize("draw", [torch.rand, torch.randn])
+def test_the_mapping_of_few_codes_keeps_real_factors_marked_and_no_others(draw):
+    mapping = Mapping.fitted(draw(300, 8) @ torch.randn(8, 8))
+    components = (mapping(torch.randn(20_000, 8)) - mapping.mean) @ mapping.mix.inverse()
+    marked = negentropy(components / components.std(0)) > 0.065
+    assert marked.tolist() == [draw is torch.rand] * 8

@@ -37,7 +37,7 @@ def test_either_clue_alone_unmixes_factors(clue):
     if clue == "locality":
         factors = torch.randn(20_000, 5)
         effects = torch.randn(3000, 3, 5) * (torch.rand(3000, 1, 5) < 0.3) * torch.arange(1, 6)
-    assert worst_purity(unmix(factors @ hidden, effects @ hidden) @ hidden.T) > 0.98
+    assert worst_purity(unmix(factors @ hidden, effects @ hidden)[0] @ hidden.T) > 0.98
 
 
 def test_ganspace_takes_the_widest_axes_and_sefa_the_most_stretched():
@@ -141,3 +141,13 @@ def test_discover_leaves_a_model_or_a_set_and_contact_sheets(ball_model, tmp_pat
         assert [slider.name for slider in each.sliders] == ["direction_01"]
     assert np.asarray(Image.open(tmp_path / "found_sheets" / "direction_01.png")).std() > 10
     assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_clear_independence_overrules_a_blend_that_is_more_local():
+    """Each factor moves all the pixels, and half their difference or sum only a few."""
+    torch.manual_seed(0)
+    factors = (torch.rand(20_000, 4) - 0.5) * 12**0.5
+    blends = torch.block_diag(*[torch.tensor([[1.0, 1], [1, -1]]) / 2**0.5] * 2)
+    local = torch.eye(4).repeat(500, 1)[:, None].expand(-1, 3, -1) * torch.randn(2000, 1, 1)
+    directions, held = unmix(factors, local @ blends)
+    assert held == 4 and worst_purity(directions) > 0.98

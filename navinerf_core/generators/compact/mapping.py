@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from ...independence import independent_rotation, whitening
+from ...independence import independent_rotation, negentropy, whitening
 
 _KNOTS = 33
+_SIGNIFICANT = 1.25
 _SPAN = 4.0  # the knots cover this many standard deviations of z, either way
 
 
@@ -38,7 +39,13 @@ class Mapping(nn.Module):
         skew = (centred @ unmix).pow(3).mean(0)
         unmix = torch.where(skew > 0, -unmix, unmix)[:, skew.abs().argsort(descending=True)]
         levels = torch.special.ndtr(mapping.knots[0]).clamp(0.003, 0.997)
-        mapping.knots = (centred @ unmix).quantile(levels, 0).T.contiguous()
+        found = centred @ unmix
+        mapping.knots = found.quantile(levels, 0).T.contiguous()
+        if _by_chance(found):  # curves that followed the noise would pass for factors in discovery
+            straight = torch.special.ndtri(levels).clamp(
+                mapping.knots[:, :1], mapping.knots[:, -1:]
+            )
+            mapping.knots = mapping.knots.lerp(straight, 0.6)
         mapping.mix = unmix.inverse().contiguous()
         return mapping
 
@@ -48,3 +55,11 @@ class Mapping(nn.Module):
         axes = torch.arange(len(self.knots), device=latents.device)
         bent = self.knots[axes, knot].lerp(self.knots[axes, knot + 1], position - knot)
         return bent @ self.mix + self.mean
+
+
+def _by_chance(components: Tensor) -> bool:
+    """Whether as many Gaussian codes would have had components nearly as marked."""
+    noise = torch.randn(components.shape, generator=torch.Generator().manual_seed(0))
+    white = (noise - noise.mean(0)) @ whitening(noise)
+    chance = negentropy(white @ independent_rotation(white))
+    return bool(negentropy(components).mean() < _SIGNIFICANT * chance.mean())
