@@ -14,6 +14,8 @@ routine: Any = cuda.jit(device=True)
 
 _BLOCK = 128
 
+cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # small launches are meant
+
 
 def launch(function: Any, threads: int, *arguments: Any) -> None:
     """On PyTorch's stream, so that it keeps its place among tensor operations."""

@@ -149,5 +149,5 @@ def test_clear_independence_overrules_a_blend_that_is_more_local():
     factors = (torch.rand(20_000, 4) - 0.5) * 12**0.5
     blends = torch.block_diag(*[torch.tensor([[1.0, 1], [1, -1]]) / 2**0.5] * 2)
     local = torch.eye(4).repeat(500, 1)[:, None].expand(-1, 3, -1) * torch.randn(2000, 1, 1)
-    directions, held = unmix(factors, local @ blends)
-    assert held == 4 and worst_purity(directions) > 0.98
+    directions, held = unmix(factors @ blends, local)
+    assert held == 4 and worst_purity(directions @ blends.T) > 0.98
