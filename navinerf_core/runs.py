@@ -11,7 +11,7 @@ import torch
 
 from . import team
 from .errors import InputError
-from .files import atomic
+from .files import atomic, clear_drafts
 
 _CHECKPOINT_EVERY_S = 45
 _SAVING_SHARE = 0.05  # of the time, at most
@@ -85,6 +85,7 @@ class Run:
             save()
 
     def _read(self) -> Any:
+        clear_drafts(self._path)
         if not self._path.exists():
             return None
         try:

@@ -17,7 +17,7 @@ from ..capture.posing import PoseSettings
 from ..capture.shots import Capture
 from ..devices import cores_left_to_kernels
 from ..errors import InputError
-from ..files import check_writable
+from ..files import check_writable, clear_drafts
 from ..progress import Progress, portion
 from ..runs import Run, checkpoint_for, files_of
 from . import report
@@ -69,6 +69,7 @@ def train(
     `out` is written however training ends. `show` is given a scene that follows the training.
     """
     check_writable(out)
+    clear_drafts(out)
     sources = (shot.photo.source for shot in capture.shots)
     if photos_of(out).resolve() in {
         path.parent.resolve() for path in sources if isinstance(path, Path)

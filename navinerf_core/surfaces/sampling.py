@@ -11,7 +11,7 @@ from ..progress import Progress
 
 _COARSEST = 8  # cells between the first samples
 _SLAB = 4 * _COARSEST  # planes that are held at once
-_BAND = 1.1  # cells of the coarser grid, within which a finer sample is taken
+_BAND = 3  # coarser cells within which a finer sample is taken. With 1, some of a mouth is lost
 
 
 @cores_left_to_kernels()

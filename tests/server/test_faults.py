@@ -131,6 +131,7 @@ def test_a_kill_while_drawing_saving_and_training_loses_nothing(ball_photos, tmp
         with_report=False,
     )
     assert model_file.load(out).kind == "scene" and not list(tmp_path.glob("*.checkpoint"))
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_a_client_that_is_killed_leaves_its_training_saved(server, client, ball_photos, tmp_path):
