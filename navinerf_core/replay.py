@@ -41,7 +41,7 @@ class Replay:
             return tuple(each.clone() for each in self._outputs)
 
     def _captured(self) -> torch.cuda.CUDAGraph:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         expected = self._function(*self._inputs)
         with torch.autocast("cuda", torch.half, self._half, cache_enabled=False):
             stream.wait_stream(torch.cuda.current_stream())

@@ -46,7 +46,7 @@ class Bench:
 def milliseconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
-    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+    if torch.cuda.is_initialized():
         torch.cuda.synchronize()
     return 1000 * (time.perf_counter() - began)
 

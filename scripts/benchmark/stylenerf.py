@@ -49,7 +49,7 @@ def _measure(upsampler: str, bench: Bench) -> dict[str, str]:
         ]
 
     with bench.server() as (client, memory):
-        work = {
+        work: dict[str, list[Request]] = {
             "Slider change to a 256 px frame": frames(whole.name, 9),
             "The same, for the upsampler's styles alone": frames(late.name, 9),
             "A frame with fine alpha and depth": frames(whole.name, 3, True),

@@ -72,6 +72,7 @@ def aim(folder):
     return np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, poses[:, :3, 3]))
 
 
+@pytest.mark.skipif(bpy.app.version[:2] == (4, 5), reason="slow, and 4.2 has the same API for it")
 def test_a_randomised_object_becomes_a_model_with_sliders_and_is_left_as_it_was(
     box, settings, tmp_path
 ):

@@ -97,9 +97,9 @@ def _trace(
         _march(rays, np.flatnonzero(waiting), seen, model)
         met = np.flatnonzero((seen[:, _ALPHA] > LEAST_ALPHA) & ~coloured)
         colours = _at(rays, met, seen[:, _PLACE].copy(), 3, model)
-        for index, i in enumerate(met):
+        for index in range(len(met)):
             for channel in range(3):
-                seen[i, channel] = min(max(colours[index, channel], 0), 1)
+                seen[met[index], channel] = min(max(colours[index, channel], 0), 1)
         for i in range(len(rays)):
             seen[i, _PLACE] /= rays[i, _SCALE]
 
@@ -144,7 +144,8 @@ def _clear(rays: Floats, size: int, model: Any) -> None:
     for _ in range(CONE_STEPS):
         distances = _at(cones, live, t, 1, model)
         kept = 0
-        for index, cone in enumerate(live):
+        for index in range(len(live)):
+            cone = int(live[index])
             room = CONE_TRUST * distances[index, 0] - reach[cone, 0] - reach[cone, 1] * t[cone]
             t[cone] += max(room, 0)
             live[kept] = cone
@@ -250,7 +251,8 @@ def _guess(
                 slack[i] = _FLAT * width
     guessed = np.flatnonzero(slack)
     found = _at(rays, guessed, t, 4, model)
-    for index, i in enumerate(guessed):
+    for index in range(len(guessed)):
+        i = int(guessed[index])
         if abs(found[index, 0]) < slack[i] * slopes[i]:
             for channel in range(3):
                 seen[i, channel] = min(max(found[index, 1 + channel], 0), 1)
