@@ -19,7 +19,8 @@ from . import (
     viewport,
 )
 from .crop_gizmo import NAVINERF_GGT_crop
-from .link import link
+from .link import State, link
+from .tasks import end_job
 
 _CLASSES: tuple[Any, ...] = (
     *properties.CLASSES,
@@ -51,7 +52,9 @@ def register() -> None:
 
 def unregister() -> None:
     viewport.stop()
+    end_job()
     link.stop()
+    link.state = State.IDLE
     bpy.types.VIEW3D_MT_add.remove(panels.draw_add_menu)
     for event, handler in render_watch.HANDLERS.items():
         getattr(bpy.app.handlers, event).remove(handler)

@@ -70,6 +70,7 @@ class Job:
     """A task that runs beside the UI. There is one at a time."""
 
     current: ClassVar[Work | None] = None
+    timer: ClassVar[Any] = None  # that wakes its operator
 
     def __init__(self, label: str, task: Task) -> None:
         self._label, self._task = label, task
@@ -121,6 +122,16 @@ class Job:
                 link.client.send(Cancel(ticket.id))
 
 
+def end_job() -> None:
+    """Blender drops a running operator without a word when its add-on is disabled."""
+    context: Any = bpy.context
+    job, timer, Job.current, Job.timer = Job.current, Job.timer, None, None
+    if timer:
+        context.window_manager.event_timer_remove(timer)
+    if job:
+        job.close()
+
+
 def _client_if_ready() -> Client | None:
     if link.state in (State.STOPPED, State.WAITING):
         raise ServerError(link.error or "The server was stopped.")
@@ -129,8 +140,6 @@ def _client_if_ready() -> Client | None:
 
 class JobOperator(bpy.types.Operator):
     """Works beside the UI if the user invoked it, and to its end if a script called it."""
-
-    _timer: Any
 
     @property
     def beside_ui(self) -> bool:
@@ -149,7 +158,7 @@ class JobOperator(bpy.types.Operator):
             link.error = ""
             if self.beside_ui:
                 Job.current = self.begin(context)
-                self._timer = context.window_manager.event_timer_add(0.03, window=context.window)
+                Job.timer = context.window_manager.event_timer_add(0.03, window=context.window)
                 context.window_manager.modal_handler_add(self)
                 return {"RUNNING_MODAL"}
             self.report({"INFO"}, self.run(context))
@@ -179,10 +188,7 @@ class JobOperator(bpy.types.Operator):
 
     def cancel(self, context: Any) -> None:
         """Blender calls this too, when a file is loaded or the window closes."""
-        context.window_manager.event_timer_remove(self._timer)
-        job, Job.current = Job.current, None
-        if job:
-            job.close()
+        end_job()
 
     def _fail(self, error: Exception) -> set[str]:
         link.error = str(error)
