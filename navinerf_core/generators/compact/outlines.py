@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
@@ -72,7 +73,12 @@ def estimate(
         field = CompactField(net, trainer.codes.values[index].expand(len(net.layers), -1))
         views = read_views(folder)
         hull = Hull(views)
-        yield [v if v.depth.any() else replace(v, depth=_depth(field, hull, box, v)) for v in views]
+        yield [
+            v
+            if v.depth.any() or not v.solid.any()
+            else replace(v, depth=_depth(field, hull, box, v))
+            for v in views
+        ]
 
 
 class _Outlines:
@@ -193,4 +199,17 @@ def _depth(field: CompactField, hull: Hull, box: Box, view: View) -> NDArray[np.
     step = np.minimum(stops[rows, first] - stops[rows, before], np.median(np.diff(stops), 1))
     depth = np.zeros(view.solid.shape, np.float32)
     depth[view.solid] = np.nan_to_num(stops[rows, first] - back * step)
-    return depth
+    return mended(depth, view.solid, float(np.median(depth[view.solid])) / view.camera.fx)
+
+
+def mended(
+    depth: NDArray[np.float32], solid: NDArray[np.bool_], pixel: float
+) -> NDArray[np.float32]:
+    """A pixel with few neighbours at its depth takes that of one beside it, or it would float.
+
+    Those are mostly on an outline, where another view's rounding cut the surface from the hull.
+    """
+    around = sliding_window_view(np.pad(depth, 1), (3, 3))
+    sound = ((np.abs(around - depth[..., None, None]) < 3 * pixel).sum((2, 3)) > 3) & (depth > 0)
+    gaps, nearest = ndimage.distance_transform_edt(~sound, return_indices=True)
+    return np.where(solid & sound.any() & (gaps <= 2), depth[tuple(nearest)], depth)
