@@ -16,7 +16,7 @@ def training_request(settings: Any) -> TrainScene:
     source = paths.chosen(settings.source)
     return TrainScene(
         str(source),
-        str(paths.model_file(settings.result, source.name if source.is_dir() else source.stem)),
+        str(paths.model_file(settings.result, paths.name_of(source), saves_early=True)),
         settings.minutes,
         str(paths.chosen(settings.calibration)) if settings.calibration else None,
         settings.tag_size_mm / 1000 if settings.use_tag_size else None,

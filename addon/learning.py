@@ -41,7 +41,7 @@ def plan(settings: Any) -> tuple[Family | None, TrainGenerator]:
         source = paths.chosen(settings.source)
         return None, TrainGenerator(
             str(source),
-            str(paths.model_file(settings.result, source.name if source.is_dir() else source.stem)),
+            str(paths.model_file(settings.result, paths.name_of(source))),
             settings.minutes if settings.use_minutes else None,
             None if settings.preset == "AUTO" else settings.preset,
             str(paths.chosen(settings.base)) if settings.base else None,
@@ -56,9 +56,10 @@ def plan(settings: Any) -> tuple[Family | None, TrainGenerator]:
         which = {"collection": (name := settings.collection.name)}
     out = paths.model_file(settings.result, paths.file_safe(name))
     views = str(files_of(out) / "views")
+    checkpoint = f"{out}.checkpoint" if Path(views).exists() else ""  # any other is not its own
     each = min(max(math.ceil(_PICTURES / count), _FEWEST_VIEWS), _MOST_VIEWS)
     family = Family(
-        views, f"{out}.checkpoint", count, each, settings.side_px, settings.scene_lights, **which
+        views, checkpoint, count, each, settings.side_px, settings.scene_lights, **which
     )
     return family, TrainGenerator(views, str(out), settings.minutes)
 

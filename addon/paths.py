@@ -69,19 +69,28 @@ def beside_blend(kind: str) -> Path:
     return blend.with_name(f"{blend.stem}_{kind}") if blend.name else user_folder() / _STARTED
 
 
-def unused(folder: Path, name: str, suffix: str) -> Path:
+def unused(folder: Path, name: str, suffix: str, resumes: bool = True) -> Path:
     """Never one that holds a finished file. One whose job was stopped is taken up again."""
     paths = (folder / f"{name}{f' {n}' * (n > 1)}{suffix}" for n in itertools.count(1))
-    return next(p for p in paths if not p.exists() or Path(f"{p}.checkpoint").exists())
+    return next(
+        p for p in paths if not p.exists() or (resumes and Path(f"{p}.checkpoint").exists())
+    )
 
 
-def model_file(typed: str, name: str) -> Path:
-    """Where a training goes, if the user has typed a file, a folder or nothing."""
+def name_of(source: Path) -> str:
+    return source.name if source.is_dir() else source.stem
+
+
+def model_file(typed: str, name: str, saves_early: bool = False) -> Path:
+    """Where a training goes, if the user has typed a file, a folder or nothing.
+
+    One that `saves_early` goes on with the model that it left when it was stopped.
+    """
     folder = project_folder()
     if typed:
         path = chosen(typed)
         folder, name = (path, name) if path.is_dir() else (path.parent, path.name)
-    return unused(folder, name.removesuffix(".navinerf"), ".navinerf")
+    return unused(folder, name.removesuffix(".navinerf"), ".navinerf", saves_early)
 
 
 def file_safe(name: str) -> str:

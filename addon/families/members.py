@@ -134,7 +134,8 @@ def _box(studio: Studio, name: str) -> tuple[Any, Any]:
 
 
 def _discard(own: Path, family: Family) -> None:
-    Path(family.checkpoint).unlink(missing_ok=True)
+    if family.checkpoint:
+        Path(family.checkpoint).unlink(missing_ok=True)
     if own.exists():
         shutil.rmtree(own)
 

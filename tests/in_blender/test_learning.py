@@ -141,6 +141,13 @@ def test_a_collection_is_lined_up_and_only_what_changed_is_rendered_again(
     ]
 
 
+def test_a_stopped_scene_of_the_same_name_is_left_alone(box, settings, tmp_path):
+    for name in ("Cube.navinerf", "Cube.navinerf.checkpoint"):
+        (tmp_path / name).touch()
+    family, request = module("learning").plan(settings)
+    assert request.path == str(tmp_path / "Cube 2.navinerf") and not family.checkpoint
+
+
 def test_what_cannot_be_learned_is_named(box, settings):
     box.modifiers.clear()
     with pytest.raises(RuntimeError, match="Cube has no Lift now"):

@@ -135,9 +135,10 @@ def evaluate(points: Floats, result: Floats, model: Any) -> None:
     """Distance into a `result` of one column, colour into one of three, or both in that order."""
     half_size, tables, layouts, networks, width = model
     outputs = result.shape[1]
-    shape = (_POINTS_AT_ONCE, width + -width % _TILE_OUTPUTS)
+    rows = min(_POINTS_AT_ONCE, len(points) + -len(points) % _TILE_POINTS)
+    shape = (rows, width + -width % _TILE_OUTPUTS)
     values, spare = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    features = np.zeros(shape, np.float32)
+    features = np.zeros(shape if outputs == 4 else (0, 0), np.float32)
     places = np.empty((_POINTS_AT_ONCE, 3), np.float32)
     scale, shape_cells = np.float32(OUTPUT_SCALE), len(layouts[1])
     for first in range(0, len(points), _POINTS_AT_ONCE):
