@@ -31,7 +31,8 @@ def prepare(name: str, base: str, *requirements: str) -> Path:
     if not stamp.exists():
         print(f"Setting up {name}", flush=True)
         subprocess.run([base, "-m", "venv", ROOT / name], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True, cwd=ROOT)
+        pip = ["-m", "pip", "install", "-q", "--no-compile"]
+        subprocess.run([python, *pip, *requirements], check=True, cwd=ROOT)
         stamp.touch()
     return python
 
@@ -50,6 +51,12 @@ def find_python(version: str) -> str | None:
     return None
 
 
+def prepare_blenders() -> None:
+    for release, (version, numpy) in BLENDERS.items():
+        if base := find_python(version):
+            prepare(f".venv-bpy-{release}", base, f"bpy=={release}.*", numpy, "pytest")
+
+
 def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
@@ -61,9 +68,7 @@ def main(arguments: list[str]) -> int:
         tools = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
         return max(abs(subprocess.call([python, "-m", *tool], cwd=ROOT)) for tool in tools)
     if arguments[0] == "test":
-        for release, (version, numpy) in BLENDERS.items():
-            if base := find_python(version):
-                prepare(f".venv-bpy-{release}", base, f"bpy=={release}.*", numpy, "pytest")
+        prepare_blenders()
         return subprocess.call([python, "-m", "pytest", *arguments[1:]], cwd=ROOT)
     return subprocess.call([python, "-m", "navinerf_core", *arguments])
 

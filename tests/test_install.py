@@ -48,4 +48,5 @@ def test_it_installs_and_runs(repository, tmp_path, route):
 
     assert str(tmp_path) in call(navinerf, "info", "heads", cwd=tmp_path)
     assert "MIT" in json.loads(call(navinerf, "info", "heads", "--json", cwd=tmp_path))["licence"]
-    assert "agrees" in call(navinerf, "doctor", cwd=tmp_path)
+    if route == "wheel":  # pip makes the same wheel of both, and this compiles the kernels anew
+        assert "agrees" in call(navinerf, "doctor", cwd=tmp_path)

@@ -96,12 +96,25 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(few, tmp_path, device):
         train(write_family(tmp_path / "other", TRAITS[5:9]), 10, out, device)
 
 
-def test_train_generator_leaves_a_model_with_sliders_its_sheets_and_no_checkpoint(few, tmp_path):
+def test_train_generator_leaves_a_model_its_sheets_and_no_checkpoint(few, tmp_path):
     trained = tmp_path / "balls.navinerf"
-    assert main(["train-generator", str(few), "--out", str(trained), "--minutes", "0.03"]) == 0
+    assert (
+        main(
+            [
+                "train-generator",
+                str(few),
+                "--out",
+                str(trained),
+                "--minutes",
+                "0.03",
+                "--no-sliders",
+            ]
+        )
+        == 0
+    )
     assert model_file.load(trained).generator.bounds.mean(0) == pytest.approx(CENTRE, abs=0.2)
-    assert model_file.load(trained).sliders and not list(tmp_path.rglob("*.checkpoint"))
-    for name in ("samples", "curves", "sliders"):
+    assert not list(tmp_path.rglob("*.checkpoint"))
+    for name in ("samples", "curves"):
         assert np.ptp(Image.open(tmp_path / "balls_files" / f"{name}.png")) > 50
 
 

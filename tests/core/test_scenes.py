@@ -251,8 +251,8 @@ def test_frequencies_help_an_image_fit(tmp_path, capsys):
 
 
 def test_the_plain_twin_trains_too(monkeypatch):
-    """It is what devices other than the CPU run."""
-    monkeypatch.setattr(trainer, "fused", plain)
+    """It is what a device without kernels runs."""
+    monkeypatch.setattr(trainer, "engine_for", lambda device: plain)
     pool = pixels.Pool(shots_of(studio.ring(6, (32, 24))), silent)
     learning = trainer.VoxelTrainer(pool, survey(pool.photos, silent), CPU)
     learning.rays = 256

@@ -1,6 +1,7 @@
 """Families from the user's own objects, and fitting to a picture."""
 
 import json
+import os
 import time
 
 import bpy
@@ -72,7 +73,7 @@ def aim(folder):
     return np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, poses[:, :3, 3]))
 
 
-@pytest.mark.skipif(bpy.app.version[:2] == (4, 5), reason="slow, and 4.2 has the same API for it")
+@pytest.mark.skipif(bpy.app.version[:2] != (4, 5), reason="slow, and the next test covers the rest")
 def test_a_randomised_object_becomes_a_model_with_sliders_and_is_left_as_it_was(
     box, settings, tmp_path
 ):
@@ -109,6 +110,15 @@ def test_a_randomised_object_becomes_a_model_with_sliders_and_is_left_as_it_was(
         bpy.data.filepath == str(tmp_path / "a.blend")
         and (tmp_path / "a.blend").read_bytes() == saved
     )
+
+
+def test_a_randomised_object_is_rendered_for_the_server_to_read(box, settings):
+    """test_in_blender.py reads these views, as Blender's Python cannot."""
+    settings.ranges['Wide "é"'].use, settings.count = True, 2
+    settings.result = os.environ.get("BOX_MODEL", "")
+    lift, wide = settings.ranges["Lift"], settings.ranges['Wide "é"']
+    (lift.low, lift.high), (wide.low, wide.high) = (0.8, 0.801), (0.6, 0.601)
+    assert len(rendered(settings, 6)) == 2
 
 
 def test_a_collection_is_lined_up_and_only_what_changed_is_rendered_again(
