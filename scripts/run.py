@@ -31,8 +31,7 @@ def prepare(name: str, base: str, *requirements: str) -> Path:
     if not stamp.exists():
         print(f"Setting up {name}", flush=True)
         subprocess.run([base, "-m", "venv", ROOT / name], check=True)
-        pip = ["-m", "pip", "install", "-q", "--no-compile"]
-        subprocess.run([python, *pip, *requirements], check=True, cwd=ROOT)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True, cwd=ROOT)
         stamp.touch()
     return python
 
