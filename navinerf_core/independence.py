@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-_STARTS = 4  # one in three or so ends with two factors mixed
+_STARTS = 4  # as one alone may end with two factors mixed
 
 
 def whitening(samples: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The sample sheets and curves that a generator's training leaves beside its model."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -32,18 +32,22 @@ class Journal:
             _, count, minutes, total = rows[-1]
             rows[-1] = [slot, count + 1, minutes + seconds / 60, total + value]
 
-    def write(self, done: float, sheet: Callable[[], Image.Image]) -> None:
-        picture, percent = sheet(), 100 // _SHEETS * round(_SHEETS * min(done, 1))
+    def points(self, name: str) -> list[tuple[float, float]]:
+        """Minutes and values, as means over each slot."""
+        return [(minutes / n, total / n) for _, n, minutes, total in self.curves.get(name, [])]
+
+    def write(self, done: float, sheet: Image.Image) -> None:
+        percent = 100 // _SHEETS * round(_SHEETS * min(done, 1))
         for name in ("samples.png", f"samples/{percent:03d}.png"):
             with atomic(self._folder / name) as draft:
-                picture.save(draft)
+                sheet.save(draft)
         columns = min(3, max(1, len(self.curves)))
         rows = max(1, math.ceil(len(self.curves) / columns))
         figure = Figure((4 * columns, 3 * rows), layout="constrained")
-        for index, (name, points) in enumerate(self.curves.items()):
+        for index, name in enumerate(self.curves):
             axes = figure.add_subplot(rows, columns, index + 1)
-            minutes, values = zip(*((m / n, v / n) for _, n, m, v in points), strict=True)
-            axes.plot(minutes, values, marker="o" if len(points) < 20 else "")
+            minutes, values = zip(*self.points(name), strict=True)
+            axes.plot(minutes, values, marker="o" if len(values) < 20 else "")
             wide = "error" in name and 0 < 20 * min(values) < max(values)
             axes.set(title=name, xlabel="minutes", yscale="log" if wide else "linear")
             axes.grid(alpha=0.3)

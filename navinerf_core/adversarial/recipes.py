@@ -36,17 +36,12 @@ class Recipe:
         sides = [rays << doublings for doublings in range(1, 6)]
         if side_px not in sides:
             raise InputError(f"This preset's side may be {', '.join(map(str, sides))} pixels.")
-        r1 = self.r1 * (side_px / self.settings.img_resolution) ** 2
-        settings = self.settings.model_copy(update={"img_resolution": side_px})
-        return replace(self, settings=settings, r1=r1)
+        return self._with(self.settings.model_copy(update={"img_resolution": side_px}))
 
     def tuning(self, settings: Settings) -> "Recipe":
         """For a generator that is already trained, and meets a new discriminator."""
-        r1 = self.r1 * (settings.img_resolution / self.settings.img_resolution) ** 2
         return replace(
-            self,
-            settings=settings,
-            r1=r1,
+            self._with(settings),
             pictures=self.pictures // 10,
             rate=self.rate / 2,
             growing=(-1, 0),
@@ -54,6 +49,11 @@ class Recipe:
             augmenting=min(self.augmenting, 100_000),
             critic_lead=0.05,
         )
+
+    def _with(self, settings: Settings) -> "Recipe":
+        """R1 grows with the number of pixels."""
+        r1 = self.r1 * (settings.img_resolution / self.settings.img_resolution) ** 2
+        return replace(self, settings=settings, r1=r1)
 
 
 _FACES = Settings(

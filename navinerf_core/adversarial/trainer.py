@@ -196,7 +196,7 @@ class Trainer:
 def _off_centre(samples: Samples, places: Tensor, settings: Settings, ball: bool) -> Tensor:
     """The middle of a picture is foreground, and at first a `ball`.
 
-    Left free, the generator makes eyes of holes in the foreground, or a face that is hollow.
+    Left free, the generator makes eyes of holes in the foreground.
     """
     squares = places.square().sum(-1)
     middle = squares < _MIDDLE**2

@@ -135,8 +135,8 @@ class Training:
         return trainer.average()
 
     def distances(self, name: str) -> list[float]:
-        return [total / count for _, count, _, total in self._journal.curves.get(name, [])]
+        return [value for _, value in self._journal.points(name)]
 
     def _write(self) -> None:
         trainer = self._trainer
-        self._journal.write(self._done, lambda: samples.sheet(trainer.average(), trainer.growth))
+        self._journal.write(self._done, samples.sheet(trainer.average(), trainer.growth))

@@ -51,7 +51,7 @@ def train(
     with run.timed(
         minutes,
         lambda: trainer.state_dict() | {"curves": journal.curves},
-        lambda: journal.write(done, lambda: _sheet(trainer)),
+        lambda: journal.write(done, _sheet(trainer)),
     ) as fractions:
         for done in fractions:
             trainer.step(done)

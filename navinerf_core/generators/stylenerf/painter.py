@@ -28,7 +28,8 @@ class Painter:
     def __init__(self, synthesis: Synthesis) -> None:
         self.synthesis = synthesis
         self._last: _Volume | None = None
-        self._replays: dict[str, Replay] = {}
+        self._nerfs = Replay(self._volume), Replay(self._volume)  # without a background, and with
+        self._upsampler = Replay(lambda *inputs: (synthesis.upsample(*inputs),), half=True)
 
     def __deepcopy__(self, seen: dict[int, object]) -> "Painter":
         return Painter(copy.deepcopy(self.synthesis, seen))
@@ -49,13 +50,11 @@ class Painter:
         parts = styles[: synthesis.settings.field_styles], *given[1:], synthesis.fg_nerf.fc_in.bias
         asked, volume = torch.cat([part.flatten() for part in parts]), self._last
         if volume is None or not volume.asked.equal(asked):
-            nerf = self._replays.setdefault(f"nerf {len(behind)}", Replay(self._volume))
-            values, matte = nerf(*given)
+            values, matte = self._nerfs[len(behind)](*given)
             self._last = volume = _Volume(asked, values, {False: (matte, synthesis.ray_steps())})
         if fine not in volume.mattes:
             volume.mattes[fine] = self._fine_matte(styles[None], frames, progress)
-        upsampler = Replay(lambda *inputs: (synthesis.upsample(*inputs),), half=True)
-        (picture,) = self._replays.setdefault("upsampler", upsampler)(volume.values, styles[None])
+        (picture,) = self._upsampler(volume.values, styles[None])
         return picture, *volume.mattes[fine]
 
     def _volume(
