@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import TypeVar
 
-import numpy as np
 import torch
 
 from .errors import InputError
@@ -19,27 +19,32 @@ CPU_THREADS = torch.get_num_threads()  # the physical cores, or OMP_NUM_THREADS
 _helpers = ThreadPoolExecutor(2 * CPU_THREADS, "kernel")  # for a job and a preview at once
 
 
-def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], least: int) -> None:
-    """Give each core a share of the rows of `tensors`, as arrays, but no fewer than `least` rows.
+def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], rows: int) -> None:
+    """Call `kernel` on every `rows` rows of `tensors`, as arrays. A free core takes the next.
 
     Tensors that the kernel writes to must be contiguous.
     """
-    shares = max(1, min(CPU_THREADS, len(tensors[0]) // least))
-    parts = (np.array_split(tensor.contiguous().numpy(), shares) for tensor in tensors)
-    _together(kernel, *zip(*parts, strict=True))
+    arrays = [tensor.contiguous().numpy() for tensor in tensors]
+    firsts = range(0, len(arrays[0]), rows)
+    in_turns(lambda first: kernel(*(array[first : first + rows] for array in arrays)), firsts)
 
 
-def in_turns(kernel: Callable[[int, int], None], turns: int) -> None:
-    """For uneven work: each core is told its first turn, and how many cores take turns."""
-    cores = max(1, min(CPU_THREADS, turns))
-    _together(kernel, *((first, cores) for first in range(cores)))
+def in_turns(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """For short work that lets go of the GIL. The caller's thread takes its turns too."""
+    waiting, results = SimpleQueue[int | None](), dict[int, _Result]()
+    cores = max(1, min(CPU_THREADS, len(items)))
+    for turn in (*range(len(items)), *[None] * cores):
+        waiting.put(turn)
 
+    def serve() -> None:
+        for turn in iter(waiting.get, None):
+            results[turn] = work(items[turn])
 
-def _together(kernel: Callable[..., None], own: Sequence[Any], *others: Sequence[Any]) -> None:
-    jobs = [_helpers.submit(kernel, *part) for part in others]
-    kernel(*own)
+    jobs = [_helpers.submit(serve) for _ in range(cores - 1)]
+    serve()
     for job in jobs:
         job.result()
+    return [results[turn] for turn in range(len(items))]
 
 
 def in_threads(

@@ -1,8 +1,8 @@
 """A field is density and colour in space. Rendering and meshing know nothing else."""
 
-import copy
 import math
-from typing import NamedTuple, Protocol, Self
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -46,6 +46,12 @@ class Solid(Protocol):
         """sRGB [N, 3] from 0 to 1."""
 
 
+class Quality(Enum):
+    DRAFT = auto()  # for scrubbing: short cuts are welcome, within 40 dB
+    PLAIN = auto()
+    FINE = auto()  # for the final picture
+
+
 class Tracer(Protocol):
     def trace(self, rays: Rays) -> Seen:
         """Volume rendering."""
@@ -55,33 +61,17 @@ class Field(Protocol):
     bounds: Box  # of the subject: what is framed, and meshed if nothing else is asked
     extent: Box  # of all that is drawn, which takes in a scene's background
     grain: float  # it has no detail smaller than this, at the subject
+    sharp: bool  # all its light comes from surfaces, whose outlines are sharp at any size
     device: torch.device
 
-    def facing(self, camera: Camera, fine: bool, progress: Progress) -> Tracer:
-        """For the rays of this camera. Unless it is to be `fine`, it may cut corners."""
+    def facing(self, camera: Camera, quality: Quality, progress: Progress) -> Tracer:
+        """For the rays of this camera."""
 
     def caution(self, camera: Camera) -> str:
         """Why its picture through this camera may be wrong; mostly empty."""
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         """To be sampled `spacing` apart in `box`. Threshold 0 is the surface seen; 1 is within."""
-
-
-class AnyView:
-    """The base of a field that traces any rays, wherever their camera is."""
-
-    draft = False  # it may then treat a bundle's rays alike
-
-    def facing(self, camera: Camera, fine: bool, progress: Progress) -> Self:
-        return self
-
-    def drafting(self) -> Self:
-        field = copy.copy(self)
-        field.draft = True
-        return field
-
-    def caution(self, camera: Camera) -> str:
-        return ""
 
 
 class Density(Protocol):
@@ -114,7 +104,8 @@ class Cropped:
         )
         if not (self.extent[0] < self.extent[1]).all():
             raise InputError("The crop box holds no part of the model. Widen it.")
-        self.bounds, self.grain, self.device = self.extent, field.grain, field.device
+        self.bounds, self.grain, self.sharp = self.extent, field.grain, field.sharp
+        self.device = field.device
         self.facing, self.caution, self.solid = field.facing, field.caution, field.solid
 
 

@@ -20,7 +20,8 @@ from .cameras import Camera
 from .devices import across_cores
 from .fields import Box, Field
 from .progress import Progress
-from .rendering import Floats, render
+from .rendering import render
+from .sight import Floats
 
 _VIEWS = 48
 _SIDE_PX = 720

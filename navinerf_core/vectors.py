@@ -6,12 +6,14 @@ Numba does not vectorise a loop this short, so the operations are written as LLV
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
+f32: Any = np.float32  # a bare number would make a kernel's sum double
 
 _IR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)

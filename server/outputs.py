@@ -11,6 +11,7 @@ from addon.wire.framing import Arrays
 from addon.wire.messages import Subject, View
 from navinerf_core import baking, mesh_file
 from navinerf_core.cameras import Camera
+from navinerf_core.drafts import draft
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Field
 from navinerf_core.files import check_writable
@@ -33,7 +34,7 @@ class Outputs:
         self, request: messages.Preview, progress: Progress
     ) -> tuple[messages.Done, Arrays]:
         camera, field = _camera(request.view), self._field(request.subject)
-        picture = render(field, camera, request.refined, progress, draft=not request.refined)
+        picture = (render if request.refined else draft)(field, camera, progress=progress)
         return _done(field.caution(camera)), {"rgba": picture.rgba8(), "depth": picture.depth}
 
     def render(self, request: messages.Render, progress: Progress) -> messages.Done:

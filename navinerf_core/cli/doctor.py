@@ -21,7 +21,7 @@ from ..devices import pick_device
 from ..errors import InputError
 from ..fields import integrate
 from ..generators.compact.field import CompactField
-from ..rendering import camera_rays
+from ..sight import camera_rays
 from .demo import view_of
 
 
@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
     field = model.generator.field(model.sample(0))
     assert isinstance(field, CompactField)
     camera = framing(field.bounds, size=(24, 24))
-    rays, _ = camera_rays(field, camera, camera.pixel_centres())
+    rays = camera_rays(field, camera, camera.pixel_centres())
     reference = integrate(field, rays).alpha.cpu().numpy()
     try:
         with private_server(sys.executable, args.device) as (client, _):

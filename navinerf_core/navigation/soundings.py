@@ -11,7 +11,7 @@ from ..cameras import framing
 from ..errors import InputError
 from ..fields import Rays
 from ..generators.compact.generator import CompactGenerator
-from ..rendering import camera_rays
+from ..sight import camera_rays
 from .space import StyleSpace
 
 _ANGLES = ((0, 5), (-45, -25), (45, 30), (-115, 30), (115, -25), (180, 5))
@@ -91,7 +91,7 @@ def _telling_rays(generator: CompactGenerator, space: StyleSpace) -> Rays:
     """
     first = generator.field(space.spread(generator.typical()))
     cameras = [framing(generator.bounds, *angles, (_SIDE_PX, _SIDE_PX)) for angles in _ANGLES]
-    views = [camera_rays(first, c, c.pixel_centres().reshape(-1, 2))[0] for c in cameras]
+    views = [camera_rays(first, c, c.pixel_centres().reshape(-1, 2)) for c in cameras]
     origins, directions, start, end = (torch.cat(parts) for parts in zip(*views, strict=True))
     norms = directions.norm(dim=1)
     rays = Rays(origins, directions / norms[:, None], start * norms, end * norms)

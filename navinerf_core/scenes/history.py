@@ -14,7 +14,8 @@ from .. import plots
 from ..capture.shots import Shot
 from ..metrics import on_white, psnr
 from ..photos import PhotoError
-from ..rendering import camera_rays, render
+from ..rendering import render
+from ..sight import camera_rays
 from .scene import Scene
 from .tour import touring
 
@@ -41,7 +42,7 @@ class HeldOut:
         """The mean square error on white, averaged over the photos as their PSNRs would be."""
         errors = []
         for camera, places, colours in (sample for sample in self._samples if len(sample[1])):
-            seen = scene.trace(camera_rays(scene, camera, places)[0])
+            seen = scene.trace(camera_rays(scene, camera, places))
             rgba = torch.cat([seen.colour, seen.alpha[:, None]], 1).cpu().numpy()
             errors.append(np.square(on_white(rgba) - colours).mean() + 1e-12)
         return float(np.exp(np.log(errors).mean())) if errors else None

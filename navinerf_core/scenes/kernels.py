@@ -11,7 +11,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..vectors import lane, lanes, load, prefetch, root, store, total
+from ..vectors import f32, lane, lanes, load, prefetch, root, store, total
+from .beams import BEAM_RAYS, beam_scratch, clear_until
 from .octree import Floats
 from .traversal import OPTIONS, Ints, advance, begin, scratch
 from .voxels import (
@@ -30,7 +31,6 @@ from .voxels import (
     Penalties,
 )
 
-f32: Any = np.float32
 _kernel = njit(cache=True, **OPTIONS)
 _inline = njit(forceinline=True, _nrt=False, **OPTIONS)  # these count no references to arrays
 
@@ -130,9 +130,12 @@ def trace(
     """Fill rows of `seen` with colour times alpha, alpha, and where half of the light is."""
     room = scratch()
     _, leaves, crossings = room
-    alphas = np.zeros(MAX_CROSSINGS + 1, np.float32)
+    alphas, beam_room, clear = np.zeros(MAX_CROSSINGS + 1, np.float32), beam_scratch(), 0.0
     for ray in range(len(origins)):
-        line, state = begin(origins, directions, ray, starts[ray], ends[ray])
+        if ray % BEAM_RAYS == 0:
+            beam = slice(ray, ray + BEAM_RAYS)
+            clear = clear_until(children, origins[beam], directions[beam], beam_room)
+        line, state = begin(origins, directions, ray, max(starts[ray], clear), ends[ray])
         basis = _view_basis(directions, ray)
         colour, light, done, found = lanes((0,)), f32(1), 0, 0
         while light >= f32(LEAST_LIGHT):

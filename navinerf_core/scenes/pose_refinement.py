@@ -7,10 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numba import njit
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..cameras import Camera
+from .octree import Floats
 from .pixels import Drawn
 from .voxels import Lesson
 
@@ -31,13 +34,19 @@ class PoseRefinement:
 
     def rays(self, drawn: Drawn) -> tuple[Tensor, Tensor]:
         """Their origins and directions."""
-        own = self.values.index_select(0, drawn.photo)
-        origins = self._positions.index_select(0, drawn.photo) + own[:, _SHIFT] * self._distance
-        return origins, drawn.directions + torch.linalg.cross(own[:, _TURN], drawn.directions)
+        origins = self._positions + self.values[:, _SHIFT] * self._distance
+        turned = _turned(self.values.numpy(), drawn.photo.numpy(), drawn.directions.numpy())
+        return origins.index_select(0, drawn.photo), torch.from_numpy(turned)
 
     def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
-        by_turn = torch.linalg.cross(drawn.directions, lesson.by_direction.cpu())
-        self._gradient.index_add_(0, drawn.photo, torch.cat([by_turn, lesson.by_origin.cpu()], 1))
+        parts = (
+            self._gradient,
+            drawn.photo,
+            drawn.directions,
+            lesson.by_direction,
+            lesson.by_origin,
+        )
+        _gather(*(part.cpu().numpy() for part in parts))
         self._gathered += 1
         if self._gathered % _STEPS_GATHERED == 0:
             self._optimiser.param_groups[0]["lr"] = _RATE * rate
@@ -57,6 +66,36 @@ class PoseRefinement:
             pose[:3, 3] += own[_SHIFT] * self._distance * unit
             corrected.append(replace(camera, world_from_camera=pose))
         return corrected
+
+
+@njit(inline="always")
+def _cross(a: Floats, i: int, b: Floats, j: int, axis: int) -> float:
+    """One axis of the cross product of two rows."""
+    second, third = (axis + 1) % 3, (axis + 2) % 3
+    return float(a[i, second] * b[j, third] - a[i, third] * b[j, second])
+
+
+@njit(cache=True, nogil=True)
+def _turned(values: Floats, photos: NDArray[np.int64], directions: Floats) -> Floats:
+    turned = directions.copy()
+    for ray, photo in enumerate(photos):
+        for axis in range(3):
+            turned[ray, axis] += _cross(values, photo, directions, ray, axis)
+    return turned
+
+
+@njit(cache=True, nogil=True)
+def _gather(
+    gradient: Floats,
+    photos: NDArray[np.int64],
+    directions: Floats,
+    by_turn: Floats,
+    by_shift: Floats,
+) -> None:
+    for ray, photo in enumerate(photos):
+        for axis in range(3):
+            gradient[photo, axis] += _cross(directions, ray, by_turn, ray, axis)
+            gradient[photo, 3 + axis] += by_shift[ray, axis]
 
 
 def _gauge(positions: Tensor) -> Tensor:

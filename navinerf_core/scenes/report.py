@@ -12,7 +12,8 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection
 from .. import plots
 from ..files import atomic
 from ..progress import Progress
-from ..rendering import camera_rays, render
+from ..rendering import render
+from ..sight import camera_rays
 from .scene import Scene
 from .subject import surface_seen
 from .tour import level_frame, touring
@@ -56,7 +57,7 @@ def save_rays(scene: Scene, path: Path) -> None:
         lines += [
             (o, o + 1.3 * distance * way) for o, way in zip(*camera.rays(pixels), strict=True)
         ]
-        samples.append(scene.samples(camera_rays(scene, camera, pixels)[0]).cpu().numpy())
+        samples.append(scene.samples(camera_rays(scene, camera, pixels)).cpu().numpy())
     axes.add_collection(
         Line3DCollection(np.array(lines) @ frame.T, colors="C0", linewidths=0.4, label="rays")
     )

@@ -1,7 +1,8 @@
 """A trained scene: a field, and the cameras of the photos that it was made from."""
 
+import copy
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol, Self
 
 import numpy as np
 import torch
@@ -10,11 +11,11 @@ from torch import Tensor
 
 from ..cameras import Camera
 from ..capture.shots import MAX_PHOTOS, Dropped
-from ..fields import AnyView, Box, Rays, Seen, Solid
+from ..fields import Box, Quality, Rays, Seen, Solid
 from ..fusion import FusedViews
 from ..progress import Progress
 from .classic import ClassicRadiance
-from .lighting import Shading
+from .shading import Shading
 from .surround import SHAPE, look
 from .voxel_radiance import VoxelRadiance
 
@@ -22,6 +23,7 @@ Method = Literal["fast", "classic"]
 Corner = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 _METHODS: dict[Method, Any] = {"fast": VoxelRadiance, "classic": ClassicRadiance}
+_SHARED_PX = 280  # in a draft this large, shading changes so slowly that a bundle's rays share it
 _SURROUND_FROM = 0.15  # of the cube from its middle: a ray that is cut off sooner does not see it
 
 
@@ -70,10 +72,11 @@ class Layout(BaseModel):
 
 
 @dataclass(eq=False)
-class Scene(AnyView):
+class Scene:
     """It is a `Field`."""
 
     kind = "scene"
+    sharp = False
 
     radiance: Radiance
     layout: Layout
@@ -83,7 +86,7 @@ class Scene(AnyView):
 
     def __post_init__(self) -> None:
         layout = self.layout
-        self.device = self.radiance.device
+        self.device, self._sharing = self.radiance.device, False
         self.bounds, self.extent = np.array(layout.bounds), np.array(layout.extent)
         self.cameras = [viewpoint.camera() for viewpoint in layout.viewpoints]
         self._shading = None if self.shading is None else Shading(self.cameras, self.shading)
@@ -107,12 +110,21 @@ class Scene(AnyView):
         extras = {"shading": self.shading, "surround": self.surround}
         return self.radiance.state_dict() | {k: t for k, t in extras.items() if t is not None}
 
+    def facing(self, camera: Camera, quality: Quality, progress: Progress) -> Self:
+        tracer = copy.copy(self)
+        tracer._sharing = (
+            quality is Quality.DRAFT and min(camera.width, camera.height) >= _SHARED_PX
+        )
+        return tracer
+
+    def caution(self, camera: Camera) -> str:
+        return ""
+
     def trace(self, rays: Rays) -> Seen:
         inner = self._in_cube(rays)
         light, alpha, t = self.radiance.trace(inner).split([3, 1, 1], 1)
         if self._shading:
-            # It changes so slowly that in a draft a bundle's rays share it.
-            shared = rays.start.shape[-1] if self.draft else 1
+            shared = rays.start.shape[-1] if self._sharing else 1
             points = self._in_world(inner.origins + t * inner.directions)
             sums = torch.cat([points, inner.directions, torch.ones_like(t)], 1) * alpha
             sums = sums.view(-1, shared, 7).sum(1)

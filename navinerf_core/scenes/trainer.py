@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import mse_loss
 
 from ..cameras import Camera
 from ..capture.alignment import moved
@@ -67,8 +68,8 @@ class VoxelTrainer:
         self._poses, self._lighting = PoseRefinement(positions, distance), Lighting(len(cameras))
         self.engine = engine_for(device)
         self._penalties = _penalties(distance, len(cameras))
-        self._spreads = torch.tensor([1 / camera.fx for camera in cameras]).float()
-        self._sketches = torch.from_numpy(survey.sketches / self.side).float()
+        self._spreads = np.array([1 / camera.fx for camera in cameras], np.float32)
+        self._sketches = (survey.sketches / self.side).astype(np.float32)
         self._random = np.random.default_rng(0)
         self.rays = _GPU_RAYS if device.type == "cuda" else _RAYS
         self.steps = self._grown_at = self._growths = 0
@@ -81,8 +82,10 @@ class VoxelTrainer:
             )
             self._growths = due
         drawn = self._pool.draw(self.rays, self._random)
-        colours, (column, row) = self._lighting.evened(drawn), (drawn.places * SKETCH_PX).long().T
-        known = (self._spreads[drawn.photo], self._sketches[drawn.photo, row, column])
+        colours, photo = self._lighting.evened(drawn), drawn.photo.numpy()
+        column, row = (drawn.places.numpy() * SKETCH_PX).astype(np.intp).T
+        sketched = self._sketches.take((photo * SKETCH_PX + row) * SKETCH_PX + column)
+        known = map(torch.from_numpy, (self._spreads.take(photo), sketched))
         parts = (*self._poses.rays(drawn), colours, drawn.backdrops, *known)
         trust = self._penalties.unsketched * max(_SKETCH_KEPT, 1 - done / _SKETCH_FADES)
         batch = Batch(*(part.to(self._device) for part in parts))
@@ -94,7 +97,7 @@ class VoxelTrainer:
         if done > _POSES_FROM:
             self._poses.learn(drawn, lesson, rate)
         self.steps += 1
-        return float((lesson.colours.cpu() - colours).square().mean().nan_to_num())
+        return float(mse_loss(lesson.colours.cpu(), colours)) if len(colours) else 0.0
 
     def radiance(self) -> VoxelRadiance:
         """It follows the training."""

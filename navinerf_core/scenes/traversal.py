@@ -73,9 +73,6 @@ def advance(
                 break
             level += 1
             branches[level] = child
-            for other in range(8):
-                below = children[np.uint64(child), other]
-                prefetch(children, max(below, 0), 0)
         side = 1 << shift
         high_x, high_y, high_z = (x | side - 1) + 1, (y | side - 1) + 1, (z | side - 1) + 1
         tx, ty, tz = (high_x - ox) * over_x, (high_y - oy) * over_y, (high_z - oz) * over_z
@@ -92,6 +89,8 @@ def advance(
             crossings[count, 4] = min(out, stop) - t
             crossings[count, 5] = inverse * _SIDE
             count += 1
+        elif count > first:
+            most = count  # the light may not get past what has been found
         t = max(t, out)
         next_x = high_x if tx == out else max(x, min(int(ox + t * dx), high_x - 1))
         next_y = high_y if ty == out else max(y, min(int(oy + t * dy), high_y - 1))

@@ -14,7 +14,7 @@ from navinerf_core.generators.compact.generator import CompactGenerator
 from navinerf_core.meshing import MeshSettings, extract
 from navinerf_core.rendering import render
 
-from .measuring import Bench, agreement, milliseconds, row, waits
+from .measuring import Bench, compare, milliseconds, report, row, waits
 
 _FRAMES = {  # size, antialiased, whether the camera moves and not a slider, and how many
     "Slider change to a 256 px frame": ((256, 256), False, False, 100),
@@ -48,18 +48,10 @@ def run(bench: Bench) -> None:
                 requests.append(
                     Preview("", Subject("heads") if moving else subject, view_of(camera), refined)
                 )
-            times, last, found = waits(client, requests), requests[-1], []
-            slow = milliseconds(lambda: found.append(render(plain(last.subject), camera, refined)))  # noqa: B023
-            _report(name, times, slow, f"{agreement(client, last, found[0]):.0f} dB")
+            slowly = partial(render, plain(requests[-1].subject), camera, refined)
+            compare(name, waits(client, requests), client, requests[-1], slowly)
         times = waits(client, [ExtractMesh(Subject("heads"))] * 3)
     dense = milliseconds(partial(extract, plain(Subject("heads")), MeshSettings(min_island=0)))
-    _report("Mesh at resolution 256", times, dense, "")
+    report("Mesh at resolution 256", times, dense)
     print(f"\nFrom starting the server to its first frame: {start_s:.1f} s")
     print(f"The server's peak resident memory: {max(memory) / 1e9:.2f} GB")
-
-
-def _report(name: str, times: list[float], plain: float, agreed: str) -> None:
-    median, slowest = np.percentile(times, (50, 95))
-    row(
-        name, *(f"{ms:,.0f} ms" for ms in (median, slowest, plain)), f"{plain / median:.1f}", agreed
-    )

@@ -56,10 +56,20 @@ def waits(client: Client, requests: Iterable[Request]) -> list[float]:
     return [milliseconds(partial(client.call, request)) for request in requests]
 
 
-def agreement(client: Client, request: Preview, plain: Picture) -> float:
-    """The PSNR of the server's picture against the plain path's, on white."""
+def compare(
+    work: str, times: list[float], client: Client, request: Preview, plain: Callable[[], Picture]
+) -> None:
+    """Report the times beside the plain path's, and the PSNR between their pictures, on white."""
+    found: list[Picture] = []
+    slow = milliseconds(lambda: found.append(plain()))
     served = on_white(client.call(request).arrays["rgba"] / 255)
-    return psnr(float(np.square(served - plain.over(1)).mean()))
+    report(work, times, slow, f"{psnr(float(np.square(served - found[0].over(1)).mean())):.0f} dB")
+
+
+def report(work: str, times: list[float], plain_ms: float, agreement: str = "") -> None:
+    median, slowest = np.percentile(times, (50, 95))
+    spent = (f"{ms:,.0f} ms" for ms in (median, slowest, plain_ms))
+    row(work, *spent, f"{plain_ms / median:.1f}", agreement)
 
 
 def row(*cells: object) -> None:

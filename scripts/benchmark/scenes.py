@@ -1,23 +1,28 @@
-"""The speed of training and drawing a scene: lego, after a short training."""
+"""The speed of training and drawing scenes, after a short training."""
 
 import time
+from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
 
+from addon.wire.client import Client
 from addon.wire.messages import Preview, Subject
-from navinerf_core import devices
+from navinerf_core import devices, model_file
 from navinerf_core.cli.demo import view_of
 from navinerf_core.progress import silent
 from navinerf_core.rendering import render
 from navinerf_core.scenes import plain, trainer, voxel_radiance
 from navinerf_core.scenes.pixels import Pool
+from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.tour import touring
 from navinerf_core.scenes.training import train
 
 from .captures import score
-from .measuring import Bench, agreement, dataset, milliseconds, row, waits
+from .measuring import Bench, compare, dataset, row, waits
 
 _CPU_MINUTES, _GPU_MINUTES = 0.5, 10 / 60
 
@@ -30,36 +35,52 @@ def run(bench: Bench) -> None:
     decibels = np.mean([score(scene, shot, bench.work / "quick")[0] for shot in held_out])
     print(f"lego after {60 * minutes:.0f} s: {decibels:.1f} dB on held-out views\n")
 
+    fox = bench.work / "fox.navinerf"
+    train(
+        dataset(bench.data / "fox"), fox, minutes, "fast", bench.device, silent, with_report=False
+    )
+    row("Camera move", "Median", "95th percentile", "Plain path", "Ratio", "Agreement")
     with bench.server() as (client, _):
-        for side in (512, 1080):
-            cameras = touring(scene, 12, side)
-            requests = [Preview("", Subject(str(out)), view_of(camera)) for camera in cameras]
-            times, found = waits(client, requests), []
-            row(f"Camera move, {side} px", f"{np.median(times):,.0f} ms")
-        small = touring(scene, 1, 512)[0]
-        with patch.object(voxel_radiance, "engine_for", lambda device: plain):
-            slow = milliseconds(lambda: found.append(render(scene, small, False)))
-        agreed = agreement(client, Preview("", Subject(str(out)), view_of(small)), found[0])
-        row("512 px by the plain path", f"{slow:,.0f} ms", f"{agreed:.0f} dB")
+        for name, path in (("lego", out), ("fox", fox)):
+            _moves(client, name, path, bench.device)
+    print()
 
     pool = Pool(capture.shots, silent)
     learner = trainer.VoxelTrainer(pool, survey(pool.photos, silent), bench.device)
     with devices.cores_left_to_kernels():
         for step in range(1200):
             learner.step(step / 2000)
-        rates = {"Training": _rays_a_second(learner)}
-        with patch.object(devices, "CPU_THREADS", 1):
-            rates["The same, on one thread"] = _rays_a_second(learner)
+        pairs = []  # in turns, so that a change in the machine's pace touches both
+        for _ in range(9):
+            with patch.object(devices, "CPU_THREADS", 1):
+                alone = _rays_a_second(learner, 1)
+            pairs.append((_rays_a_second(learner, 1), alone))
+    rates = dict(zip(("Training", "The same, on one thread"), np.median(pairs, 0), strict=True))
     learner.engine = plain
-    rates["The same, by the plain path"] = _rays_a_second(learner)
+    rates["The same, by the plain path"] = _rays_a_second(learner, 4)
     for name, rate in rates.items():
         row(name, f"{rate:,.0f} rays a second", f"{rates['Training'] / rate:.2f}")
 
 
-def _rays_a_second(learner: trainer.VoxelTrainer) -> float:
+def _moves(client: Client, name: str, path: Path, device: torch.device) -> None:
+    scene = model_file.load(path, device)
+    assert isinstance(scene, Scene)
+    for side in (512, 1920):
+        cameras = touring(scene, 24 if side == 512 else 6, side)
+        requests = [Preview("", Subject(str(path)), view_of(camera)) for camera in cameras]
+        client.call(requests[0])
+        times, work = waits(client, requests), f"{name}, {cameras[0].width} x {cameras[0].height}"
+        if side > 512:
+            row(work, *(f"{ms:,.0f} ms" for ms in np.percentile(times, (50, 95))), "", "", "")
+            continue
+        with patch.object(voxel_radiance, "engine_for", lambda device: plain):
+            compare(work, times, client, requests[0], partial(render, scene, cameras[0], False))
+
+
+def _rays_a_second(learner: trainer.VoxelTrainer, seconds: float) -> float:
     """Of whole steps, with the drawing of rays and the refinement of cameras."""
     learner.step(0.6)
     began, first = time.perf_counter(), learner.steps
-    while (spent := time.perf_counter() - began) < 4:
+    while (spent := time.perf_counter() - began) < seconds:
         learner.step(0.6)
     return (learner.steps - first) * learner.rays / spent

@@ -7,19 +7,21 @@ from scipy.spatial import KDTree
 from navinerf_core import mesh_file, model_file
 from navinerf_core.colour import linear_from_srgb
 from navinerf_core.errors import InputError
-from navinerf_core.fields import AnyView, Dense
+from navinerf_core.fields import Dense
 from navinerf_core.generators.compact.field import CompactField
 from navinerf_core.meshing import MeshSettings, extract
 
 CENTRE = (3.0, -1.0, 0.5)
 
 
-class Planet(AnyView):
+class Planet:
     """A hollow ball of radius 1, and a moon of radius 0.1."""
 
-    grain = 0
+    grain, sharp = 0, True
     bounds = extent = np.array([(1.8, -2.3, -0.7), (4.8, 0.2, 1.7)])
     device = torch.device("cpu")
+
+    facing = caution = None  # it is only meshed
 
     def level(self, threshold):
         return 10 * threshold

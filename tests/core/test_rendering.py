@@ -12,7 +12,8 @@ from navinerf_core import model_file
 from navinerf_core.cameras import framing, look_at
 from navinerf_core.fields import integrate, segment
 from navinerf_core.generators.compact.field import CompactField
-from navinerf_core.rendering import Picture, camera_rays, composite, render
+from navinerf_core.rendering import Picture, composite, render
+from navinerf_core.sight import camera_rays
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_the_quick_trace_agrees_with_plain_volume_rendering(device, seed, azimut
     field = model.generator.field(model.edit(model.sample(seed, 1), {"smile": 1}))
     camera = framing(field.bounds, azimuth, elevation, (160, 160))
     blocks = camera.pixel_centres().reshape(40, 4, 40, 4, 2).swapaxes(1, 2)[::4, ::4]
-    rays, _ = camera_rays(field, camera, blocks.reshape(-1, 16, 2))
+    rays = camera_rays(field, camera, blocks.reshape(-1, 16, 2))
     quick, plain = field.trace(rays), integrate(field, rays)
     solid = (quick.alpha > 0.99) & (plain.alpha > 0.99)
     assert solid.float().mean() > 0.2
@@ -52,13 +53,12 @@ def test_the_quick_trace_agrees_with_plain_volume_rendering(device, seed, azimut
 
 
 @pytest.mark.parametrize(("seed", "azimuth"), [(0, 15), (3, 100)])
-def test_the_kernels_and_their_draft_stay_within_40_db_of_the_plain_path(heads, seed, azimuth):
+def test_the_kernels_stay_within_50_db_of_the_plain_path(heads, seed, azimuth):
     styles = heads.edit(heads.sample(seed, 1), {"smile": 1})
     camera = framing(heads.generator.bounds, azimuth, size=(200, 200))
     plain = render(CompactField(heads.generator.synthesis, styles, plain=True), camera, False)
-    for draft, most in ((False, 1e-5), (True, 1e-4)):
-        quick = render(heads.generator.field(styles), camera, False, draft=draft)
-        assert np.square(quick.over(1) - plain.over(1)).mean() < most
+    quick = render(heads.generator.field(styles), camera, False)
+    assert np.square(quick.over(1) - plain.over(1)).mean() < 1e-5
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -109,6 +109,29 @@ def test_the_kernel_renders_as_the_twin_does(seed, device):
     torch.testing.assert_close(quick[met, 4], slow[met, 4], atol=1e-3, rtol=0)
 
 
+@given(seeds, st.floats(0, 0.03), st.floats(0, 0.04))
+def test_rays_in_a_beam_meet_what_they_would_alone(seed, apart, fanned):
+    random = np.random.default_rng(seed)
+    tree = Octree(ROOT)
+    for _ in range(6):  # a few small clusters
+        keep = random.random(len(tree)) < 12 / len(tree)
+        tree = tree.refined(keep, random.random(len(tree)) < 0.9)[0]
+    grid = Grid(tree, torch.tensor([3.0, 0, 0, 0, 0, 0, 0, 0]).repeat(tree.cell_count, 1))
+    origins = random.uniform(-0.5, 1.5, (8, 1, 3))
+    directions = random.choice(cubes(tree.codes)[0], (8, 1)) - origins
+    origins = origins + random.uniform(-apart, apart, (8, 16, 3))
+    directions = directions + random.uniform(-fanned, fanned, (8, 16, 3))
+    origins, directions = (torch.tensor(a).float().view(-1, 3) for a in (origins, directions))
+    rays = Rays(
+        origins,
+        torch.nn.functional.normalize(directions),
+        *torch.tensor([[0.0], [9]]).expand(2, 128),
+    )
+    mixed = torch.arange(128).view(8, 16).T.flatten()  # no beam holds these together
+    alone = fused.trace(grid, Rays(*(part[mixed] for part in rays)))
+    torch.testing.assert_close(fused.trace(grid, rays)[mixed], alone, atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize("term", [None, *Penalties._fields[1:]])
 def test_the_kernels_gradients_are_autograds(term, device):
     penalties = Penalties(0.7, *(0.3 * (name == term) for name in Penalties._fields[1:]))

@@ -1,14 +1,15 @@
 """The field that one set of styles makes."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...acceleration import has_gpu_kernels
-from ...fields import AnyView, Box, Dense, Rays, Seen, Solid
+from ...cameras import Camera
+from ...fields import Box, Dense, Quality, Rays, Seen, Solid
 from ...progress import Progress
 from . import marching, marching_kernels
 from .fused import FusedSynthesis
@@ -20,19 +21,28 @@ if TYPE_CHECKING:
 
 _THRESHOLD_DEPTH = 0.02
 _CARRY_STEPS = 16
+_GRAIN_CELLS = 2.5  # of the finest shape planes: about the narrowest part that they can hold
 
 
-class CompactField(AnyView):
+class CompactField:
+    sharp = True
+
     def __init__(self, synthesis: Synthesis, styles: Tensor, plain: bool = False) -> None:
         """If `plain`, it takes no short cut, and runs no kernel of ours but the planes'."""
         box = synthesis.architecture
         self._radius = box.radius
         self.bounds = self.extent = np.array(box.bounds)
-        self.grain, self._plain = 0.0, plain
+        self.grain, self._plain = _GRAIN_CELLS * 2 * box.radius / max(box.shape_planes), plain
         self.device = synthesis.half_size.device
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         self._synthesis, self._weights = synthesis, synthesis.weights(styles[None])
         self._net = _network(synthesis, self._weights, plain)
+
+    def facing(self, camera: Camera, quality: Quality, progress: Progress) -> Self:
+        return self
+
+    def caution(self, camera: Camera) -> str:
+        return ""
 
     def solid(self, box: Box, spacing: float, threshold: float, progress: Progress) -> Solid:
         steepest = math.inf if self._plain else 1 / (SOFTNESS * self._radius)
@@ -58,7 +68,7 @@ class CompactField(AnyView):
 
     def trace(self, rays: Rays) -> Seen:
         if isinstance(self._net, FusedSynthesis):
-            return marching_kernels.trace(self._net, rays, self._centre, self._radius, self.draft)
+            return marching_kernels.trace(self._net, rays, self._centre, self._radius)
         norms = rays.directions.norm(dim=-1)
         scale, directions = norms / self._radius, rays.directions / norms[..., None]
         unit = Rays(self._unit(rays.origins), directions, rays.start * scale, rays.end * scale)

@@ -14,14 +14,14 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 from ...devices import across_cores
-from ...vectors import load, spread, store
+from ...vectors import spread
 from .network import OUTPUT_SCALE, WARP_OUTPUTS, Synthesis, Weights
 from .plane_kernels import CHANNELS, Floats, sample
 
 # A tile's sums fit in the registers of AVX2, AVX-512 and NEON alike.
 _TILE_POINTS, _TILE_OUTPUTS = 6, 16
 _POINTS_AT_ONCE = 8 * _TILE_POINTS
-_LEAST_SHARE = 300  # fewer points are not worth waking a thread for
+_POINTS_A_TURN = 32 * _POINTS_AT_ONCE
 
 
 class FusedSynthesis:
@@ -45,7 +45,7 @@ class FusedSynthesis:
 
     def _run(self, points: Tensor, outputs: int) -> Tensor:
         result = torch.empty(len(points), outputs)
-        across_cores(lambda *rows: evaluate(*rows, self.model), (points, result), _LEAST_SHARE)
+        across_cores(lambda *rows: evaluate(*rows, self.model), (points, result), _POINTS_A_TURN)
         return result
 
 
@@ -132,13 +132,11 @@ def _network(network: Any, values: Floats, spare: Floats, count: int) -> tuple[F
 
 @njit(cache=True, nogil=True)
 def evaluate(points: Floats, result: Floats, model: Any) -> None:
-    """Distance into a `result` of one column, colour into one of three, or both in that order."""
+    """Distance into a `result` of one column, or colour into one of three."""
     half_size, tables, layouts, networks, width = model
-    outputs = result.shape[1]
     rows = min(_POINTS_AT_ONCE, len(points) + -len(points) % _TILE_POINTS)
     shape = (rows, width + -width % _TILE_OUTPUTS)
     values, spare = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    features = np.zeros(shape if outputs == 4 else (0, 0), np.float32)
     places = np.empty((_POINTS_AT_ONCE, 3), np.float32)
     scale, shape_cells = np.float32(OUTPUT_SCALE), len(layouts[1])
     for first in range(0, len(points), _POINTS_AT_ONCE):
@@ -154,20 +152,14 @@ def evaluate(points: Floats, result: Floats, model: Any) -> None:
             for output in range(WARP_OUTPUTS):
                 values[i, shape_cells * CHANNELS + output] = spare[i, output]
         sample(tables[1], layouts[1], places[:count], values, 0)
-        taken = shape_cells + WARP_OUTPUTS // CHANNELS
-        if outputs == 4:
-            for i in range(count):
-                for part in range(taken):
-                    store(features, i, part, load(values, i, part))
-        if outputs != 3:
+        if result.shape[1] == 1:
             values, spare = _network(networks[1], values, spare, count)
             for i in range(count):
                 result[first + i, 0] = scale * values[i, 0]
-        if outputs == 4:
-            values, features = features, values
-        if outputs != 1:
+        else:
+            taken = shape_cells + WARP_OUTPUTS // CHANNELS
             sample(tables[2], layouts[2], places[:count], values, taken)
             values, spare = _network(networks[2], values, spare, count)
             for i in range(count):
                 for channel in range(3):
-                    result[first + i, outputs - 3 + channel] = 0.5 + 0.5 * values[i, channel]
+                    result[first + i, channel] = 0.5 + 0.5 * values[i, channel]

@@ -4,6 +4,7 @@ The rays of a few bundles advance together, so that the network always has many 
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...devices import in_turns
+from ...devices import across_cores
 from ...fields import Rays, Seen
 from .fused import FusedSynthesis, evaluate
 from .marching import (
@@ -40,68 +41,53 @@ _inline = njit(inline="always", error_model="numpy")
 # The columns of a ray, after its origin and direction; and those of what it saw, after colour.
 _T, _END, _SCALE = 6, 7, 8
 _ALPHA, _PLACE = 3, 4
-_TURN_RAYS = 2048
+_RAYS_AT_ONCE = 512
 _WIDE = 4  # bundles in the cones that go first
-_CORNERS = (0, 3, 12, 15)  # of a block of 4 x 4 pixels
-_FLAT = 0.08  # a guess may be this far off the surface, as a share of the block's width
-_FACING = 0.25  # the least cosine between a flat block's normal and its rays
 
 
-def trace(net: FusedSynthesis, rays: Rays, centre: Tensor, radius: float, draft: bool) -> Seen:
-    """In a `draft`, a block whose corners meet a flat surface is taken to be all on it."""
+def trace(net: FusedSynthesis, rays: Rays, centre: Tensor, radius: float) -> Seen:
     bundles, size = rays.start.shape
-    seen, turn = torch.zeros(bundles, size, 5), max(1, _TURN_RAYS // size)
-    given = (*(part.contiguous().numpy() for part in rays), centre.numpy(), radius)
-    rest = (seen.numpy(), net.model, draft and size == 16, turn)
-    in_turns(lambda first, cores: _trace(*given, *rest, first, cores), -(-bundles // turn))
+    seen, kernel = torch.zeros(bundles, size, 5), partial(_trace, net.model, centre.numpy(), radius)
+    across_cores(kernel, (*rays, seen), max(1, _RAYS_AT_ONCE // size))
     return Seen(seen[..., :3], seen[..., _ALPHA], seen[..., _PLACE])
 
 
 @_kernel
 def _trace(
+    model: Any,
+    centre: Floats,
+    radius: float,
     origins: Floats,
     directions: Floats,
     starts: Floats,
     ends: Floats,
-    centre: Floats,
-    radius: float,
     result: Floats,
-    model: Any,
-    draft: bool,
-    turn: int,
-    first: int,
-    cores: int,
 ) -> None:
-    size = starts.shape[1]
-    for low in range(first * turn, len(starts), cores * turn):
-        high = min(low + turn, len(starts))
-        rays, seen = np.empty(((high - low) * size, 9), np.float32), result[low:high].reshape(-1, 5)
-        for i in range(len(rays)):
-            bundle, ray = low + i // size, i % size
-            x, y, z = (
-                directions[bundle, ray, 0],
-                directions[bundle, ray, 1],
-                directions[bundle, ray, 2],
-            )
-            norm = math.sqrt(x * x + y * y + z * z)
-            for axis in range(3):
-                rays[i, axis] = (origins[bundle, ray, axis] - centre[axis]) / radius
-                rays[i, 3 + axis] = directions[bundle, ray, axis] / norm
-            rays[i, _SCALE] = scale = norm / radius
-            rays[i, _T], rays[i, _END] = starts[bundle, ray] * scale, ends[bundle, ray] * scale
-        _clear(rays, _WIDE * size, model)
-        _clear(rays, size, model)
-        waiting, coloured = rays[:, _T] < rays[:, _END], np.zeros(len(rays), np.bool_)
-        if draft:
-            _guess(rays, waiting, coloured, seen, model)
-        _march(rays, np.flatnonzero(waiting), seen, model)
-        met = np.flatnonzero((seen[:, _ALPHA] > LEAST_ALPHA) & ~coloured)
-        colours = _at(rays, met, seen[:, _PLACE].copy(), 3, model)
-        for index in range(len(met)):
-            for channel in range(3):
-                seen[met[index], channel] = min(max(colours[index, channel], 0), 1)
-        for i in range(len(rays)):
-            seen[i, _PLACE] /= rays[i, _SCALE]
+    size, rays, seen = (
+        starts.shape[1],
+        np.empty((starts.size, 9), np.float32),
+        result.reshape(-1, 5),
+    )
+    for i in range(len(rays)):
+        bundle, ray = divmod(i, size)
+        x, y, z = directions[bundle, ray, 0], directions[bundle, ray, 1], directions[bundle, ray, 2]
+        norm = math.sqrt(x * x + y * y + z * z)
+        for axis in range(3):
+            rays[i, axis] = (origins[bundle, ray, axis] - centre[axis]) / radius
+            rays[i, 3 + axis] = directions[bundle, ray, axis] / norm
+        rays[i, _SCALE] = scale = norm / radius
+        rays[i, _T], rays[i, _END] = starts[bundle, ray] * scale, ends[bundle, ray] * scale
+    for bundles in (_WIDE, 1):
+        if size > 1:
+            _clear(rays, bundles * size, model)
+    _march(rays, np.flatnonzero(rays[:, _T] < rays[:, _END]), seen, model)
+    met = np.flatnonzero(seen[:, _ALPHA] > LEAST_ALPHA)
+    colours = _at(rays, met, seen[:, _PLACE].copy(), 3, model)
+    for index in range(len(met)):
+        for channel in range(3):
+            seen[met[index], channel] = min(max(colours[index, channel], 0), 1)
+    for i in range(len(rays)):
+        seen[i, _PLACE] /= rays[i, _SCALE]
 
 
 @_kernel
@@ -208,55 +194,3 @@ def _march(rays: Floats, live: Indices, seen: Floats, model: Any) -> None:
         live = live[:kept]
         if not kept:
             break
-
-
-@_inline
-def _point(rays: Floats, i: int, t: float) -> tuple[float, float, float]:
-    return rays[i, 0] + t * rays[i, 3], rays[i, 1] + t * rays[i, 4], rays[i, 2] + t * rays[i, 5]
-
-
-@_kernel
-def _guess(
-    rays: Floats, waiting: NDArray[np.bool_], coloured: NDArray[np.bool_], seen: Floats, model: Any
-) -> None:
-    """March each block's corners. Its other rays are done if their plane is on the surface."""
-    corners = np.zeros(len(rays), np.bool_)
-    for block in range(0, len(rays), 16):
-        for corner in _CORNERS:
-            corners[block + corner], waiting[block + corner] = waiting[block + corner], False
-    _march(rays, np.flatnonzero(corners), seen, model)
-    t, slopes, slack = np.zeros((3, len(rays)), np.float32)
-    for block in range(0, len(rays), 16):
-        least = 1.0
-        for corner in _CORNERS:
-            least = min(least, seen[block + corner, _ALPHA])
-        if least < 1 - LEAST_ALPHA:
-            continue
-        ax, ay, az = _point(rays, block, seen[block, _PLACE])
-        bx, by, bz = _point(rays, block + 3, seen[block + 3, _PLACE])
-        cx, cy, cz = _point(rays, block + 12, seen[block + 12, _PLACE])
-        dx, dy, dz = _point(rays, block + 15, seen[block + 15, _PLACE])
-        ux, uy, uz, vx, vy, vz = dx - ax, dy - ay, dz - az, cx - bx, cy - by, cz - bz
-        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        across = abs(nx * rays[block, 3] + ny * rays[block, 4] + nz * rays[block, 5])
-        slope, width = across / math.sqrt(nx * nx + ny * ny + nz * nz), math.sqrt(across / 2)
-        for i in range(block, block + 16):
-            right, down = i % 4 / 3, i % 16 // 4 / 3
-            top = seen[block, _PLACE] * (1 - right) + seen[block + 3, _PLACE] * right
-            bottom = seen[block + 12, _PLACE] * (1 - right) + seen[block + 15, _PLACE] * right
-            t[i], slopes[i] = top + down * (bottom - top), slope
-            # A cone that stopped well short of the plane met something thin before it.
-            clear = (t[i] - rays[i, _T]) * slope < 3 * (width + CONE_ROOM)
-            if waiting[i] and slope > _FACING and clear and rays[i, _T] < t[i] < rays[i, _END]:
-                slack[i] = _FLAT * width
-    guessed = np.flatnonzero(slack)
-    found = _at(rays, guessed, t, 4, model)
-    for index in range(len(guessed)):
-        i = int(guessed[index])
-        if abs(found[index, 0]) < slack[i] * slopes[i]:
-            for channel in range(3):
-                seen[i, channel] = min(max(found[index, 1 + channel], 0), 1)
-            seen[i, _ALPHA], seen[i, _PLACE] = 1, t[i] + found[index, 0] / slopes[i]
-            waiting[i], coloured[i] = False, True
-        elif found[index, 0] > 0:
-            rays[i, _T] = t[i]

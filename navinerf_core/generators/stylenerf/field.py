@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from ...cameras import Camera, look_at
-from ...fields import Box, Rays, Seen, Solid
+from ...fields import Box, Quality, Rays, Seen, Solid
 from ...fusion import FusedViews
 from ...progress import Progress, silent
 from ..viewing import Viewing
@@ -32,6 +32,7 @@ class StyleNerfField:
     styles: Tensor
     background: Tensor | None
     always_fine: bool = False
+    sharp = False
 
     def __post_init__(self) -> None:
         self.settings = settings = self.painter.synthesis.settings
@@ -49,9 +50,9 @@ class StyleNerfField:
     def caution(self, camera: Camera) -> str:
         return self.viewing.caution(camera)
 
-    def facing(self, camera: Camera, fine: bool, progress: Progress = silent) -> "Card":
-        """Alpha and depth come from the upsampler's own few rays, or if `fine` from many more."""
-        frames, fine = self._frames(camera), fine or self.always_fine
+    def facing(self, camera: Camera, quality: Quality, progress: Progress = silent) -> "Card":
+        """Alpha and depth come from the upsampler's own few rays, or if fine from many more."""
+        frames, fine = self._frames(camera), quality is Quality.FINE or self.always_fine
         picture, matte, steps = self.painter.paint(
             self.styles, self.background, frames, fine, progress
         )
