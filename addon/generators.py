@@ -55,12 +55,13 @@ def discover(obj: Any, minutes: float) -> Task:
 
 def fit(obj: Any, photo: Path, minutes: float) -> Task:
     session_uid = obj.session_uid
-    fitted = (yield Step(Fit(fields.model_of(obj), str(photo), minutes))).reply
+    ticket = yield Step(Fit(fields.model_of(obj), str(photo), minutes))
+    fitted = ticket.reply
     assert isinstance(fitted, Fitted)
     obj = fields.find_again(session_uid)
     settings = obj.navinerf
     settings.latent, settings.fitted_to, settings.use_latent = fitted.latent, photo.name, True
-    photo_cameras.add_fitted(obj, View(**fitted.view), photo)
+    photo_cameras.add_fitted(obj, View(**fitted.view), photo.name, ticket.arrays["photo"])
     return f"Fitted {photo.name}, to {fitted.psnr_db:.1f} dB"
 
 

@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from . import images
 from .nodes import Tree, new_material
 
 COLOURS = "Color"
@@ -27,7 +28,7 @@ def of_vertex_colours() -> Any:
 
 def of_texture(name: str, texture: NDArray[np.uint8]) -> Any:
     material, tree = new_material(name)
-    _surface(tree, tree.add("ShaderNodeTexImage", image=_packed(name, texture, "sRGB")))
+    _surface(tree, tree.add("ShaderNodeTexImage", image=images.packed(name, texture)))
     return material
 
 
@@ -36,10 +37,10 @@ def of_shape_keys(
 ) -> Any:
     """Each of `pairs` is a slider's two shape keys, whose values also change the colour."""
     material, tree = new_material(name)
-    base = tree.add("ShaderNodeTexImage", image=_packed(name, texture, "sRGB"))
+    base = tree.add("ShaderNodeTexImage", image=images.packed(name, texture))
     colour = tree.add("ShaderNodeGamma", {0: base, 1: 1 / _GAMMA})
     height, columns, side = changes.shape[:3]
-    atlas = _packed(f"{name} Changes", changes.reshape(height, -1, 3), "Non-Color")
+    atlas = images.packed(f"{name} Changes", changes.reshape(height, -1, 3), is_data=True)
     group = _change_group(atlas, columns, height // side)
     for index, pair in enumerate(pairs):
         row, column = divmod(2 * index, columns)
@@ -83,13 +84,3 @@ def _surface(tree: Tree, colour: Any) -> None:
     # The colours hold their own highlights.
     inputs = {"Base Color": colour, "Roughness": 0.7, "Specular IOR Level": 0.2}
     tree.add("ShaderNodeOutputMaterial", {"Surface": tree.add("ShaderNodeBsdfPrincipled", inputs)})
-
-
-def _packed(name: str, pixels: NDArray[np.uint8], space: str) -> Any:
-    height, width, _ = pixels.shape
-    image: Any = bpy.data.images.new(name, width, height, is_data=space == "Non-Color")
-    values = np.ones((height, width, 4), np.float32)
-    np.divide(pixels[::-1], np.float32(255), out=values[..., :3])
-    image.pixels.foreach_set(values.ravel())
-    image.pack()
-    return image

@@ -1,13 +1,12 @@
 """The Mesh and Shape Keys panels, and their buttons."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from . import fields, meshes, shape_keys, sliders
-from .operators import NeedsField
+from . import fields, meshes, paths, shape_keys, sliders
+from .operators import ChoosesFile, NeedsField
 from .tasks import Task, TaskOperator
 from .widgets import FieldSidebar, draw_crop
 
@@ -25,7 +24,7 @@ class NAVINERF_OT_make_mesh(NeedsField, TaskOperator):
         return meshes.make_mesh(meshes.mesh_request(obj, subject), obj.session_uid)
 
 
-class NAVINERF_OT_export_mesh(NeedsField, TaskOperator):
+class NAVINERF_OT_export_mesh(NeedsField, ChoosesFile, TaskOperator):
     """Write the mesh, in the model's own space, to a .glb, .ply or .obj file"""
 
     bl_idname = "navinerf.export_mesh"
@@ -37,11 +36,10 @@ class NAVINERF_OT_export_mesh(NeedsField, TaskOperator):
 
     def invoke(self, context: Any, event: Any) -> Any:
         self.filepath = self.filepath or f"{bpy.path.clean_name(context.object.name)}.glb"
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return super().invoke(context, event)
 
     def task(self, context: Any) -> Task:
-        obj, path = context.object, Path(bpy.path.abspath(self.filepath)).absolute()
+        obj, path = context.object, paths.chosen(self.filepath)
         subject = fields.subject_of(obj, context.evaluated_depsgraph_get())
         return meshes.export_mesh(meshes.mesh_request(obj, subject, str(path)))
 

@@ -74,7 +74,7 @@ class NAVINERF_OT_cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
-class NAVINERF_OT_add_model(TaskOperator):
+class NAVINERF_OT_add_model(ChoosesFile, TaskOperator):
     """Add a model at the 3D cursor"""
 
     bl_idname = "navinerf.add_model"
@@ -86,10 +86,7 @@ class NAVINERF_OT_add_model(TaskOperator):
     browse: BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def invoke(self, context: Any, event: Any) -> Any:
-        if not self.browse:
-            return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return super().invoke(context, event) if self.browse else self.execute(context)
 
     def task(self, context: Any) -> Task:
         return generators.add_in_view(self.filepath or fields.BUNDLED_MODEL)

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from . import paths
+from . import images
 from .wire.messages import Captured, View
 
 _MARK = "navinerf_photo"
@@ -19,11 +19,13 @@ def add_cameras(obj: Any, captured: Captured) -> None:
     collection = bpy.data.collections.new(f"{obj.name} Cameras")
     context.collection.children.link(collection)
     for name, photo in zip(captured.names, captured.photos, strict=True):
-        _add(obj, name, Path(photo), collection)[_MARK] = Path(photo).name
+        image = images.loaded(Path(photo)) if Path(photo).is_file() else None
+        _add(obj, name, image, collection)[_MARK] = Path(photo).name
 
 
-def add_fitted(obj: Any, view: View, photo: Path) -> None:
-    _place(_add(obj, photo.name, photo, obj.users_collection[0]), view)
+def add_fitted(obj: Any, view: View, name: str, pixels: Any) -> None:
+    """It takes pixels, as Blender opens no HEIC and heeds no EXIF orientation."""
+    _place(_add(obj, name, images.packed(name, pixels), obj.users_collection[0]), view)
 
 
 def place_cameras(obj: Any, captured: Captured) -> None:
@@ -34,15 +36,15 @@ def place_cameras(obj: Any, captured: Captured) -> None:
             _place(camera, view)
 
 
-def _add(obj: Any, name: str, photo: Path, collection: Any) -> Any:
+def _add(obj: Any, name: str, image: Any, collection: Any) -> Any:
     context: Any = bpy.context
     camera: Any = bpy.data.objects.new(name, bpy.data.cameras.new(name))
     camera.parent = obj
     collection.objects.link(camera)
     context.scene.camera = context.scene.camera or camera
-    if photo.is_file():
+    if image:
         slot = camera.data.background_images.new()
-        slot.image, slot.alpha, slot.frame_method = load_image(photo), 1.0, "FIT"
+        slot.image, slot.alpha, slot.frame_method = image, 1.0, "FIT"
         camera.data.show_background_images = True
     return camera
 
@@ -74,10 +76,3 @@ def frame_aspect() -> float:
     return (
         render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
     )
-
-
-def load_image(path: Path) -> Any:
-    """By a relative path, if it is in the .blend file's folder."""
-    image = bpy.data.images.load(str(path))
-    image.filepath_raw = paths.stored(path)
-    return image

@@ -9,7 +9,7 @@ from .wire.framing import Arrays
 from .wire.messages import Cautioned, Done, Failed, Layer, Preview, View
 
 _REST_S = 0.2
-_DRAFT_S = 0.08  # drafts are sized to take about this long
+_DRAFT_S = 0.06  # drafts are sized to take about this long
 _DRAFT_PIXELS = (144**2, 1024**2)
 _REFINED_PIXELS = 2560 * 1440
 _TRAINING_PIXELS = 480**2
@@ -84,7 +84,7 @@ class Stream:
                 and request.view.width * request.view.height < 1.1 * self._draft_pixels
             ):
                 pace = _DRAFT_S / max(time.monotonic() - sent_at, 1e-3)
-                pixels = self._draft_pixels * min(max(pace, 0.6), 1.5) ** 0.5
+                pixels = self._draft_pixels * min(max(pace, 0.6), 2.5) ** 0.5
                 self._draft_pixels = min(max(pixels, _DRAFT_PIXELS[0]), _DRAFT_PIXELS[1])
         else:
             return False

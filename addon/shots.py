@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import bpy
 from mathutils import Matrix
 
-from . import fields, paths, stage
-from .photo_cameras import load_image
+from . import fields, images, paths, stage
 from .tasks import Step, Task, UserError
 from .wire.messages import Cautioned, Layer, Render, Subject, View
 
@@ -28,11 +27,8 @@ class Shot(NamedTuple):
 
 
 def output_folder(scene: Any) -> Path:
-    folder = scene.navinerf.folder
-    if folder.startswith("//") and not bpy.data.is_saved:
-        raise UserError("The render folder is relative to a file not yet saved. Save it first.")
-    if folder:
-        return Path(bpy.path.abspath(folder)).absolute()
+    if scene.navinerf.folder:
+        return paths.chosen(scene.navinerf.folder)
     root = paths.beside_blend("renders")
     return root / paths.file_safe(scene.name) if len(bpy.data.scenes) > 1 else root
 
@@ -119,7 +115,7 @@ def _show_behind(camera: Any, files: list[tuple[int, Path]]) -> None:
     (first, path), (last, _) = files[0], files[-1]
     slot = next((s for s in camera.background_images if s.image and _MARK in s.image), None)
     slot = slot or camera.background_images.new()
-    earlier, slot.image = slot.image, load_image(path)
+    earlier, slot.image = slot.image, images.loaded(path)
     if earlier and not earlier.users:
         bpy.data.images.remove(earlier)
     slot.image[_MARK] = True

@@ -17,6 +17,7 @@ from .colour import linear_from_srgb
 from .fields import Field
 from .files import atomic
 from .meshing import EmptyError, Mesh, MeshSettings, extract
+from .normals import normals_of
 from .progress import Progress
 from .rendering import Picture, render
 
@@ -48,19 +49,19 @@ def plates_of(
     width, height = camera.width, camera.height
     plates, margin = empty_plates(width, height), _SKIRT_PX + max(width, height) // 100
     # The pixel filter, depth of field and motion blur all look past the frame.
-    wide = _window(camera, -margin, -margin, width + 2 * margin, height + 2 * margin)
+    wide = camera.window(-margin, -margin, width + 2 * margin, height + 2 * margin)
     picture = render(field, wide, True, progress)
     met = picture.rgba[..., 3] > 0
     if not met.any():
         return plates
     used = ndimage.find_objects(ndimage.maximum_filter(met, 2 * _SKIRT_PX + 1).view(np.uint8))[0]
     rows, columns = used
-    view = _window(wide, columns.start, rows.start, *met[used].shape[::-1])
+    view = wide.window(columns.start, rows.start, *met[used].shape[::-1])
     plates |= _stand_in(Picture(picture.rgba[used], picture.depth[used]), view)
 
     normals = np.zeros((*met.shape, 3), np.float16)
     in_world = replace(view, world_from_camera=world_from_model @ view.world_from_camera)
-    normals[used] = _normals(picture.depth[used], met[used], in_world)
+    normals[used] = normals_of(picture.depth[used], met[used], in_world)
     frame = np.s_[margin:-margin, margin:-margin]
     colour, alpha = picture.rgba[frame][..., :3], picture.rgba[frame][..., 3:]
     plates["colour"][:] = np.dstack([linear_from_srgb(colour) * alpha, alpha])
@@ -85,10 +86,6 @@ def save(plates: Plates, folder: Path, frame: int) -> None:
             OpenEXR.File(header, {channels: np.ascontiguousarray(pixels)}).write(str(draft))
 
 
-def _window(camera: Camera, left: int, top: int, width: int, height: int) -> Camera:
-    return replace(camera, cx=camera.cx - left, cy=camera.cy - top, width=width, height=height)
-
-
 def _stand_in(picture: Picture, camera: Camera) -> Plates:
     """A grid of points at the picture's depths, and the card that is stretched over it."""
     alpha = picture.rgba[..., 3]
@@ -105,19 +102,3 @@ def _stand_in(picture: Picture, camera: Camera) -> Plates:
     kept = beyond[at] <= _SKIRT_PX / scale
     points = (origins + depth[..., None] * directions) * kept[..., None]
     return {"card": card, "matte": matte, "relief": np.dstack([points, kept]).astype(np.float32)}
-
-
-def _normals(depth: NDArray[Any], met: NDArray[np.bool_], camera: Camera) -> NDArray[np.floating]:
-    """From each pixel's nearer neighbours, so that no normal spans an occluding edge."""
-    origins, directions = camera.rays(camera.pixel_centres())
-    points = np.where(met[..., None], origins + depth[..., None] * directions, np.nan)
-    tangents = []
-    for axis in (0, 1):
-        steps = np.diff(points, axis=axis, prepend=np.nan, append=np.nan).astype(np.float32)
-        before, after = np.delete(steps, -1, axis), np.delete(steps, 0, axis)
-        lengths = [np.nan_to_num(np.linalg.norm(s, axis=-1), nan=np.inf) for s in (before, after)]
-        tangents.append(np.where((lengths[0] < lengths[1])[..., None], before, after))
-    normals = np.cross(tangents[0], tangents[1]).astype(np.float64)
-    normals = np.where(np.isnan(normals), -directions, normals)
-    normals *= -np.sign((normals * directions).sum(-1, keepdims=True))
-    return normals * (met / np.maximum(np.linalg.norm(normals, axis=-1), 1e-300))[..., None]

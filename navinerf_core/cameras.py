@@ -79,6 +79,10 @@ class Camera:
             height=height,
         )
 
+    def window(self, left: float, top: float, width: int, height: int) -> "Camera":
+        """A part of the picture, which may reach past its edges."""
+        return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)
+
     def within(self, side_px: float) -> "Camera":
         """The same view, with fewer pixels if a side has more than `side_px`."""
         return self.resized(*shrunk((self.width, self.height), side_px))
@@ -101,6 +105,11 @@ class Camera:
         fields = asdict(self) | {"world_from_camera": self.world_from_camera.tolist()}
         del fields["distortion"]
         return fields
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Camera":
+        lens = dict(fields)
+        return cls(np.array(lens.pop("world_from_camera")), **lens)
 
     def rays(self, pixels: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Origins and directions [..., 3] through pixel positions [..., 2].

@@ -12,7 +12,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from .acceleration import has_gpu_kernels
 from .cameras import Camera
 from .devices import in_turns
 from .fields import Field, Quality
@@ -20,6 +19,7 @@ from .progress import Progress, portion, silent
 from .rendering import Picture
 from .sight import LEAST_ALPHA, Floats, Sight, footprint, grain_px, pixel_width
 
+_COARSEST = 4  # pixels between the first samples, if no part of the field is narrower
 _MOST_DOUBT = 0.06  # of one sample, times the pixels that it stands for
 _SHARP_DOUBT = 4  # a wrong guess shows more on a sharp edge, as a jag
 _MEAN_ERROR = 3e-5  # square, that a doubling may leave in the picture
@@ -48,13 +48,13 @@ class _Guesses(NamedTuple):
 
 
 def draft(field: Field, camera: Camera, progress: Progress = silent) -> Picture:
-    # On a GPU, tracing every pixel costs less than coming back to ask which.
-    stride = 1 if has_gpu_kernels(field.device) else 4 if grain_px(field, camera) >= 4 else 2
-    room = (camera.height + stride, camera.width + stride)
+    room = (camera.height + _COARSEST, camera.width + _COARSEST)
     canvas = Picture(np.zeros((*room, 4), np.float32), np.zeros(room, np.float32))
     (left, top), (right, bottom) = footprint(field, camera).tolist()
     if left < right and top < bottom:
         sight = Sight(field, camera, Quality.DRAFT, portion(progress, 0, 0.1))
+        stride = _COARSEST if grain_px(field, camera) >= _COARSEST else 2
+        stride = stride if sight.tracer.costly else 1
         bottom, right = bottom + (top + 1 - bottom) % stride, right + (left + 1 - right) % stride
         at = np.s_[top:bottom:stride, left:right:stride]
         found = sight.lattice(
@@ -72,7 +72,7 @@ def draft(field: Field, camera: Camera, progress: Progress = silent) -> Picture:
                 _correct, sight, canvas, guesses.places, clear_to if field.sharp else None
             )
             _correct_enough(correct, doubts, _MEAN_ERROR * pixels / area)
-    return Picture(canvas.rgba[:-stride, :-stride], canvas.depth[:-stride, :-stride])
+    return Picture(*(part[:-_COARSEST, :-_COARSEST] for part in (canvas.rgba, canvas.depth)))
 
 
 def _doubled(canvas: Picture, old: _Lattice) -> tuple[_Lattice, _Guesses]:

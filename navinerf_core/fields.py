@@ -53,6 +53,8 @@ class Quality(Enum):
 
 
 class Tracer(Protocol):
+    costly: bool  # each ray takes so long that a draft gains by tracing only some
+
     def trace(self, rays: Rays) -> Seen:
         """Volume rendering."""
 

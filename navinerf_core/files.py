@@ -25,6 +25,11 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 def clear_drafts(path: Path) -> None:
     """Remove those that a process left of `path` when it was killed."""
     for draft in path.parent.glob(f"{_mark(path)}*.draft*"):

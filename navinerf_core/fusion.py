@@ -6,7 +6,6 @@ outvoted (Curless and Levoy, 1996).
 """
 
 import math
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -20,6 +19,7 @@ from .cameras import Camera
 from .devices import across_cores
 from .fields import Box, Field
 from .progress import Progress
+from .projection import projected
 from .rendering import render
 from .sight import Floats
 
@@ -79,7 +79,7 @@ def _onto(camera: Camera, box: Box, spacing: float) -> Camera | None:
     if (high - low).min() < 2:
         return None
     width, height = np.round(high - low).astype(int).tolist()
-    part = replace(camera, cx=camera.cx - low[0], cy=camera.cy - low[1], width=width, height=height)
+    part = camera.window(low[0], low[1], width, height)
     scale = min(1.5 * abs(depths).mean() / spacing / camera.fx, _SIDE_PX / max(width, height))
     return part.resized(math.ceil(width * scale), math.ceil(height * scale))
 
@@ -108,13 +108,11 @@ def _fuse(
     coloured = result.shape[1] == 3
     result[:] = 0
     weights = np.zeros(len(points), np.float32)
-    for view, p in enumerate(projections):
+    for view in range(len(projections)):
         start, width, height = frames[view]
         for index in range(len(points)):
             x, y, z = points[index, 0], points[index, 1], points[index, 2]
-            depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
-            u = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / depth
-            v = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / depth
+            u, v, depth = projected(projections, view, x, y, z)
             if not (depth > 0 and 0 <= u < width and 0 <= v < height):
                 continue
             pixel = start + int(v) * width + int(u)

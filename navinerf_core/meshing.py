@@ -65,6 +65,7 @@ class MeshSettings:
 class Texture:
     uvs: Floats  # [F, 3, 2], with v upwards
     pixels: NDArray[np.uint8]  # [side, side, 3] sRGB, from the top
+    texels: Texels
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Extraction:
             progress(0.85, "Unwrapping")
             texels = Texels(faces, uvs := unwrap(vertices, faces), settings.texture_px)
             progress(0.9, "Baking the texture")
-            texture = Texture(uvs, texels.picture(texels.colours(vertices, self.colours)))
+            texture = Texture(uvs, texels.picture(texels.colours(vertices, self.colours)), texels)
         progress(0.95, "Colouring")
         colours = self._solid.colour(torch.from_numpy(vertices).to(self._device)).cpu().numpy()
         return Mesh(vertices, faces, colours, texture)

@@ -28,7 +28,7 @@ class Sight:
 
     def __init__(self, field: Field, camera: Camera, quality: Quality, progress: Progress) -> None:
         self._field, self._camera, self._rays = field, camera, _RayMaker(field, camera)
-        self._tracer = field.facing(camera, quality, progress)
+        self.tracer = field.facing(camera, quality, progress)
 
     def lattice(
         self, corner: tuple[int, int], shape: tuple[int, int], stride: int, progress: Progress
@@ -36,9 +36,10 @@ class Sight:
         """Samples [rows, columns, 5] at every `stride`th pixel's centre, from a top left one."""
         down, across = (np.arange(0, count, _SIDE) * stride for count in shape)
         corners = np.stack(np.meshgrid(across, down), -1).reshape(-1, 2) + corner
-        samples = np.concatenate(list(self.samples(corners, _BUNDLE * stride + 0.5, progress)))
-        blocks = samples.reshape(len(down), len(across), _SIDE, _SIDE, 5).swapaxes(1, 2)
-        return blocks.reshape(len(down) * _SIDE, -1, 5)[: shape[0], : shape[1]]
+        with cores_left_to_kernels():  # they are put in order on the field's device
+            samples = torch.cat(list(self._traced(corners, _BUNDLE * stride + 0.5, progress, None)))
+            blocks = samples.view(len(down), len(across), _SIDE, _SIDE, 5).transpose(1, 2)
+            return blocks.reshape(len(down) * _SIDE, -1, 5)[: shape[0], : shape[1]].cpu().numpy()
 
     def samples(
         self,
@@ -48,6 +49,15 @@ class Sight:
         clear_to: Floats | None = None,
     ) -> Iterator[Floats]:
         """Batches [corners, offsets, 5]. A corner's rays may be known to be clear to a depth."""
+        return (batch.cpu().numpy() for batch in self._traced(corners, offsets, progress, clear_to))
+
+    def _traced(
+        self,
+        corners: NDArray[Any],
+        offsets: NDArray[Any],
+        progress: Progress,
+        clear_to: Floats | None,
+    ) -> Iterator[torch.Tensor]:
         device, depth = self._field.device, self._rays.depth
         at_once = (_GPU_RAYS_AT_ONCE if has_gpu_kernels(device) else _RAYS_AT_ONCE) // len(offsets)
         for first in range(0, len(corners), at_once):
@@ -62,10 +72,10 @@ class Sight:
                     rays.start.clamp_(
                         min=torch.from_numpy(clear_to[batch, None] - depth).to(device)
                     )
-                colour, alpha, t = self._tracer.trace(rays)
+                colour, alpha, t = self.tracer.trace(rays)
                 samples = torch.cat([colour, alpha[..., None], t[..., None] + depth], -1)
                 samples = torch.where(alpha[..., None] > LEAST_ALPHA, samples, 0)
-            yield samples.cpu().numpy()
+            yield samples
 
 
 def camera_rays(field: Field, camera: Camera, places: ArrayLike) -> Rays:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from .cameras import Camera
 from .errors import InputError, first_problem
-from .files import atomic
+from .files import write_text
 from .photos import SUFFIXES, Photo, PhotoError
 
 MAX_BYTES = 64 << 20
@@ -118,8 +118,7 @@ def write_frames(
         names = [files["file_path"] for _, files in frames]
         shared["train_filenames"] = [name for name in names if name not in held_out]
         shared["val_filenames"] = held_out
-    with atomic(path) as draft:
-        draft.write_text(json.dumps(shared | {"frames": entries}, indent=1))
+    write_text(path, json.dumps(shared | {"frames": entries}, indent=1))
 
 
 def _beside(transforms: Path, name: str | None, suffixes: Sequence[str]) -> Path | None:

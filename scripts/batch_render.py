@@ -29,7 +29,7 @@ from addon.wire import addresses, launch, stamps  # noqa: E402
 from addon.wire.client import Client  # noqa: E402
 from addon.wire.messages import Cautioned, Kept, Render, Subject  # noqa: E402
 from navinerf_core import __version__  # noqa: E402
-from navinerf_core.files import atomic  # noqa: E402
+from navinerf_core.files import write_text  # noqa: E402
 from scripts.batch_options import Variant, parse, variants  # noqa: E402
 
 
@@ -172,8 +172,7 @@ def save_cameras(listed: list[shots.Shot], path: Path) -> None:
         frames.append({"file_path": name, **lens, "transform_matrix": view.world_from_camera})
     # Many readers look for the lens at the top alone.
     shared = {key: value for key, value in lens.items() if all(f[key] == value for f in frames)}
-    with atomic(path) as draft:
-        draft.write_text(json.dumps(shared | {"frames": frames}, indent=1), encoding="utf-8")
+    write_text(path, json.dumps(shared | {"frames": frames}, indent=1))
 
 
 def check_bake(args: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import addon
-from addon import learning
+from addon import learning, nodes
 from addon.families import members
 from addon.families.studio import Studio, pose_at
 
@@ -74,16 +74,10 @@ def _shade_nodes() -> Any:
         socket = tree.interface.new_socket(name, in_out="INPUT", socket_type="NodeSocketFloat")
         socket.default_value, socket.min_value, socket.max_value = values
 
+    builder = nodes.Tree(tree)
+
     def node(kind: str, inputs: dict[Any, Any], **settings: Any) -> Any:
-        made = tree.nodes.new(kind)
-        for name, value in settings.items():
-            setattr(made, name, value)
-        for name, value in inputs.items():
-            if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, made.inputs[name])
-            else:
-                made.inputs[name].default_value = value
-        return made.outputs[0]
+        return builder.add(kind, inputs, **settings).outputs[0]
 
     def plus(a: Any, b: Any) -> Any:
         return node("ShaderNodeMath", {0: a, 1: b})
@@ -95,7 +89,7 @@ def _shade_nodes() -> Any:
         placed = node("GeometryNodeTransform", {0: mesh, "Translation": offset})
         return node("GeometryNodeSetMaterial", {0: placed, "Material": material})
 
-    stem, height, top, bottom = tree.nodes.new("NodeGroupInput").outputs[:4]
+    stem, height, top, bottom = builder.add("NodeGroupInput").outputs[:4]
     shade = cone(top, bottom, height, plus(stem, _BASE_M), _material("Cloth", (0.85, 0.5, 0.12)))
     brass = _material("Brass", (0.3, 0.2, 0.06), varies=False)
     joined = node("GeometryNodeJoinGeometry", {0: shade})

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from addon.wire import messages
+from addon.wire.framing import Arrays
 from addon.wire.messages import Subject
 from navinerf_core import latent_file, limits, model_file, slider_file
 from navinerf_core.adversarial.training import Plan
@@ -95,11 +96,13 @@ def train(
     return messages.Forecast(told[0]) if request.dry else messages.Done()
 
 
-def fit_photo(model: Model, request: messages.Fit, progress: Progress) -> messages.Fitted:
+def fit_photo(
+    model: Model, request: messages.Fit, progress: Progress
+) -> tuple[messages.Fitted, Arrays]:
     minutes = positive_minutes(request.minutes)
     found = fit(model.generator, absolute(request.photo), minutes, progress)
     latent = latent_file.as_text(found.styles, found.background)
-    return messages.Fitted(latent, found.camera.fields(), found.psnr_db)
+    return messages.Fitted(latent, found.camera.fields(), found.psnr_db), {"photo": found.photo}
 
 
 def discover_set(model: Model, request: messages.Discover, progress: Progress) -> None:

@@ -113,8 +113,7 @@ def _done(caution: str) -> messages.Done:
 
 
 def _camera(view: View) -> Camera:
-    lens = asdict(view)
-    return Camera(np.array(lens.pop("world_from_camera")), **lens)
+    return Camera.from_fields(asdict(view))
 
 
 def _sized(view: View, size: tuple[int, int]) -> Camera:

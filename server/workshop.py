@@ -15,11 +15,11 @@ from navinerf_core.cameras import framing
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.printing import save_pages
 from navinerf_core.capture.shots import remarks
+from navinerf_core.drafts import draft
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Cropped, Field
 from navinerf_core.models import Model
 from navinerf_core.progress import Progress, portion
-from navinerf_core.rendering import render
 from navinerf_core.scenes import training
 from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.tour import level_frame, touring
@@ -51,7 +51,7 @@ class Workshop:
     def warm_up(self) -> None:
         """Compile the kernels before the first client waits for them."""
         field = self._field(Subject("heads"))
-        render(field, framing(field.bounds, size=(32, 32)))
+        draft(field, framing(field.bounds, size=(32, 32)))
 
     def perform(self, request: Request, progress: Progress, go_live: Callable[[], None]) -> Result:
         match request:
@@ -81,7 +81,7 @@ class Workshop:
                 base = self._generator(request.base) if request.base else None
                 return generators.train(request, base, self._device, progress), {}
             case messages.Fit():
-                return generators.fit_photo(self._generator(request.model), request, progress), {}
+                return generators.fit_photo(self._generator(request.model), request, progress)
             case messages.Import():
                 generators.import_model(request, self._device, progress)
             case messages.Discover():

@@ -168,7 +168,10 @@ class TrainGenerator:
 
 @dataclass(frozen=True)
 class Fit:
-    """A job: finds the subject and the camera of a picture. Answered by `Fitted`."""
+    """A job: finds the subject and the camera of a picture.
+
+    Answered by `Fitted`, with the array `photo`: the picture upright, as RGBA from the top.
+    """
 
     model: str
     photo: str

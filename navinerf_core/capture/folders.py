@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
-from ..files import atomic, check_writable
+from ..files import atomic, check_writable, write_text
 from ..photos import SUFFIXES, Photo, PhotoError, Pixels, list_photos
 from ..progress import Progress, portion
 from ..transforms_json import write_frames
@@ -139,8 +139,7 @@ def _digest(source: Path, settings: PoseSettings) -> str:
 
 
 def _save_record(out: Path, record: _Record) -> None:
-    with atomic(out / _RECORD) as draft:
-        draft.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+    write_text(out / _RECORD, record.model_dump_json(indent=1))
 
 
 def _write(capture: Capture, out: Path, progress: Progress) -> list[Dropped]:

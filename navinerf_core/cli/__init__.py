@@ -2,6 +2,7 @@
 
 import importlib
 import keyword
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from .arguments import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that work is saved, as on Ctrl-C
     try:
         # Imported late, so that --help and mistyped options do not wait for PyTorch.
         module = args.command.replace("-", "_") + "_" * keyword.iskeyword(args.command)

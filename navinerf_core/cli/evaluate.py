@@ -11,7 +11,7 @@ from ..evaluation import contest, report
 from ..evaluation.judge import Judge, Rules
 from ..evaluation.trials import Trial
 from ..evaluation.truth import train_probe
-from ..files import atomic, check_writable
+from ..files import check_writable, write_text
 from ..navigation.methods import EVERY
 from .common import progress_bar
 
@@ -35,8 +35,7 @@ def run(args: Namespace) -> None:
     networks = judge.networks
     text = "\n".join([report.table(results, networks), "", *report.verdict(results, networks), ""])
     for name, content in (("table.md", text), ("results.json", json.dumps(results, indent=1))):
-        with atomic(args.out / name) as draft:
-            draft.write_text(content, encoding="utf-8")
+        write_text(args.out / name, content)
     report.save_distances(results, networks, args.out / "distances.png")
     print(f"{text}Wrote that, results.json and distances.png to {args.out}")
 

@@ -9,7 +9,7 @@ import torch
 from .. import plots
 from ..cameras import shrunk
 from ..devices import pick_device
-from ..files import atomic, check_writable
+from ..files import check_writable, write_text
 from ..image_fit import fit_image
 from ..metrics import on_white
 from ..photos import Photo
@@ -48,6 +48,5 @@ def run(args: Namespace) -> None:
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     if (fewest := min(len(fit.errors) for fit in fits.values())) < args.steps:
         table += f"\nTime ran out: one fit had only {fewest} of {args.steps} steps.\n"
-    with atomic(args.out / "table.md") as draft:
-        draft.write_text(table)
+    write_text(args.out / "table.md", table)
     print(f"{table}Wrote the table, grid.png, progress.png and curves.png to {args.out}")

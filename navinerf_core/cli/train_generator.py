@@ -1,6 +1,5 @@
 """navinerf train-generator"""
 
-import signal
 from argparse import Namespace
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from .common import progress_bar, tell
 
 
 def run(args: Namespace) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it saves, as on Ctrl-C
     try:
         licence = args.licence.read_text(encoding="utf-8-sig") if args.licence else ""
     except UnicodeDecodeError as error:

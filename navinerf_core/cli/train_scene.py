@@ -1,6 +1,5 @@
 """navinerf train-scene"""
 
-import signal
 from argparse import Namespace
 
 from ..capture.shots import remarks
@@ -13,7 +12,6 @@ from .poses import pose_settings
 
 
 def run(args: Namespace) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it saves, as on Ctrl-C
     device, checkpoint = pick_device(args.device), checkpoint_for(args.out)
     if checkpoint.exists():
         print(f"Resuming from {checkpoint}")

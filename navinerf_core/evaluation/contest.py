@@ -10,7 +10,7 @@ import torch
 
 from .. import slider_file
 from ..devices import CPU_THREADS
-from ..files import atomic
+from ..files import write_text
 from ..progress import Progress, portion
 from .judge import Judge, Rules, Scores, judge_for
 from .trials import Trial
@@ -71,6 +71,5 @@ def _kept(path: Path, key: Sequence[object]) -> Scores | None:
 
 
 def _keep(path: Path, key: Sequence[object], scores: Scores) -> Scores:
-    with atomic(path) as draft:
-        draft.write_text(json.dumps({"key": key, "scores": scores}, indent=1), encoding="utf-8")
+    write_text(path, json.dumps({"key": key, "scores": scores}, indent=1))
     return scores

@@ -98,11 +98,7 @@ class Probe(nn.Module):
                 raise InputError(f"{path} is not a probe.")
             description = _Description.model_validate_json(text)
             try:
-                cameras = [
-                    Camera(np.array(lens.pop("world_from_camera")), **lens)
-                    for lens in description.cameras
-                ]
-                probe = cls(description.factors, cameras)
+                probe = cls(description.factors, list(map(Camera.from_fields, description.cameras)))
                 bits = np.unpackbits(tensors["regions"].byte().numpy(), 1, sum(probe.sizes))
                 probe.load_state_dict(tensors | {"regions": torch.from_numpy(bits)})
             except (RuntimeError, KeyError, ValueError, TypeError) as error:

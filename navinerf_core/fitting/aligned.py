@@ -30,12 +30,11 @@ def fit_aligned(
     )
     square = target.flat(target.photo.square(settings.img_resolution) / np.float32(255))
     wanted = 2 * torch.tensor(square[..., :3], device=device).permute(2, 0, 1) - 1
-    mean = space.styles.mean(0)
 
     def error(whitened: Tensor, background: Tensor, angles: Tensor) -> Tensor:
         yaw, rise = angles
         back = torch.stack([rise.cos() * yaw.cos(), rise.cos() * yaw.sin(), rise.sin()])
-        styles = (mean + whitened @ space.axes).expand(1, generator.layer_count, -1)
+        styles = space.style_at(whitened).expand(1, generator.layer_count, -1)
         frames = Frames(back[None], 1 / settings.radius)
         made, _ = generator.synthesis.forward(styles, background[None], frames)
         return _difference(made[0].permute(2, 0, 1), wanted)
@@ -72,7 +71,7 @@ def fit_aligned(
     camera = look_at(
         np.zeros(3), 2 * settings.half_frame, 90 + yaw, rise, target.size, settings.fov
     )
-    return (mean + (style + strays) @ space.axes).detach(), background.detach(), camera
+    return space.style_at(style + strays).detach(), background.detach(), camera
 
 
 def _difference(made: Tensor, wanted: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from ..generators.base import Generator
 from ..generators.compact.generator import CompactGenerator
 from ..generators.stylenerf.generator import StyleNerfGenerator
 from ..metrics import psnr
-from ..photos import Photo
+from ..photos import Photo, Pixels
 from ..progress import Progress
 from ..rendering import render
 from .aligned import fit_aligned
@@ -29,6 +29,7 @@ class Fit:
     background: Tensor
     camera: Camera  # of the picture, at its own size
     psnr_db: float  # of what that camera sees, against the picture
+    photo: Pixels  # as it was fitted: upright, in sRGB, and perhaps smaller
 
 
 def fit(generator: Generator, path: Path, minutes: float, progress: Progress) -> Fit:
@@ -47,4 +48,4 @@ def fit(generator: Generator, path: Path, minutes: float, progress: Progress) ->
     wanted = target.at(small)[..., :3]
     shown = made.rgba[..., 3] > 0 if generator.background_size else np.ones(small[::-1], bool)
     errors = np.square(target.flat(made.rgba)[..., :3] - wanted)[shown]
-    return Fit(styles, background, camera, psnr(float(errors.mean())))
+    return Fit(styles, background, camera, psnr(float(errors.mean())), target.rgba)

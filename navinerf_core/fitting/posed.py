@@ -48,7 +48,6 @@ def fit_posed(generator: CompactGenerator, target: Target, clock: Clock) -> tupl
 class _Scene:
     def __init__(self, generator: CompactGenerator, target: Target) -> None:
         self._generator, self._space, self._size = generator, StyleSpace(generator, 0), target.size
-        self._mean = self._space.styles.mean(0)
         self._span = float(np.ptp(generator.bounds, axis=0).max())
         self.usual, self.firmness = np.zeros((2, _CAMERA + generator.style_size))
         self.usual[6], self.firmness[[2, 6]], self.firmness[_CAMERA:] = (
@@ -63,7 +62,7 @@ class _Scene:
 
     def styles(self, guess: Guess) -> Tensor:
         space = self._space
-        return space.spread(self._mean + self._mean.new_tensor(guess[_CAMERA:]) @ space.axes)
+        return space.spread(space.style_at(space.axes.new_tensor(guess[_CAMERA:])))
 
     def field(self, guess: Guess) -> CompactField:
         return self._generator.field(self.styles(guess))

@@ -21,7 +21,7 @@ class Target:
 
     def __init__(self, photo: Photo) -> None:
         self.size, (_, self.focal_per_diagonal) = photo.size(), photo.lens()
-        rgba = photo.read(shrunk(self.size, _KEPT_PX))
+        self.rgba = rgba = photo.read(shrunk(self.size, _KEPT_PX))
         self.photo, self.cut_out = Photo(photo.name, rgba), bool((rgba[..., 3] < 128).any())
         if rgba[..., 3].max() < 128:
             raise InputError(f"{photo.name} is clear all over. There is nothing to fit.")

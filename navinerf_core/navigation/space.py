@@ -21,7 +21,8 @@ class StyleSpace:
         latents = torch.randn(_POPULATION, generator.latent_size, generator=self.random)
         self.latents = latents.to(generator.device)
         self.styles = generator.map(self.latents)
-        centred = self.styles - self.styles.mean(0)
+        self._mean = self.styles.mean(0)
+        centred = self.styles - self._mean
         self.whitening = whitening(centred.cpu()).flip(1).to(generator.device)  # widest axis first
         self.whitened = centred @ self.whitening
         self.axes = (self.whitening / self.whitening.square().sum(0)).T  # its inverse
@@ -30,6 +31,9 @@ class StyleSpace:
         """Latents, and their styles."""
         chosen = torch.randint(_POPULATION, (count,)).to(self.styles.device)
         return self.latents[chosen], self.styles[chosen]
+
+    def style_at(self, whitened: Tensor) -> Tensor:
+        return self._mean + whitened @ self.axes
 
     def spread(self, styles: Tensor) -> Tensor:
         """W to W+: [..., style_size] to [..., layers, style_size]."""

@@ -9,6 +9,7 @@ import torch
 from pydantic import BaseModel, Field, FiniteFloat
 from torch import Tensor
 
+from ..acceleration import has_gpu_kernels
 from ..cameras import Camera
 from ..capture.shots import MAX_PHOTOS, Dropped
 from ..fields import Box, Quality, Rays, Seen, Solid
@@ -89,6 +90,8 @@ class Scene:
         self.device, self._sharing = self.radiance.device, False
         self.bounds, self.extent = np.array(layout.bounds), np.array(layout.extent)
         self.cameras = [viewpoint.camera() for viewpoint in layout.viewpoints]
+        self.costly = layout.method == "classic" or not has_gpu_kernels(self.device)
+        self._surround = None if self.surround is None else self.surround.to(self.device)
         self._shading = None if self.shading is None else Shading(self.cameras, self.shading)
         pixels = [np.linalg.norm(c.position - layout.centre) / c.fx for c in self.cameras]
         self.grain = float(np.median(pixels))
@@ -130,11 +133,11 @@ class Scene:
             sums = sums.view(-1, shared, 7).sum(1)
             places, ways = (sums[:, :6] / sums[:, 6:].clamp(min=1e-9)).split(3, 1)
             light.view(-1, shared, 3).mul_(self._shading.gains(places, ways)[:, None])
-        if self.surround is not None:
+        if self._surround is not None:
             ends = inner.origins + inner.end[:, None] * inner.directions
             far = (inner.start < inner.end) & ((ends - 0.5).norm(dim=1) > _SURROUND_FROM)
             through = far & (alpha[:, 0] < 1)
-            colour, cover = look(self.surround, inner.directions[through]).split([3, 1], 1)
+            colour, cover = look(self._surround, inner.directions[through]).split([3, 1], 1)
             cover = cover * (1 - alpha[through])
             t[through] = t[through].where(cover < alpha[through], inner.end[through, None])
             light[through] += cover * colour

@@ -12,8 +12,9 @@ from scipy.spatial import Delaunay, QhullError
 from ..cameras import Camera
 from ..capture.shots import Straightened
 from ..progress import Progress, portion
+from ..surfaces.geometry import unit
 
-Doubles = NDArray[np.float64]
+Doubles = NDArray[np.floating]
 
 SKETCH_PX = 160
 
@@ -74,23 +75,19 @@ def sketch(camera: Camera, points: Doubles) -> NDArray[np.float32]:
     centres = patches.mean(1)
     spreads = np.linalg.svd(patches - centres[:, None], compute_uv=False) / patches.shape[1] ** 0.5
     a, b, c = offsets[mesh.simplices.T]
-    normals = _unit(np.cross(b - a, c - a))
+    normals = unit(np.cross(b - a, c - a))
     flat = spreads[:, 2] < _BEND * spreads[:, 1] + _NOISE * np.linalg.norm(centres, axis=1)
-    flat &= abs((normals * _unit(a)).sum(1)) > _LEAST_FACING
+    flat &= abs((normals * unit(a)).sum(1)) > _LEAST_FACING
 
     facet = np.full((SKETCH_PX, SKETCH_PX), -1, np.int32)
     sixteenths = np.round((pixels - 0.5) * 16).astype(np.int32)
     for number in np.flatnonzero(flat).tolist():
         cv2.fillConvexPoly(facet, sixteenths[mesh.simplices[number]], number, shift=4)
-    facing = (_unit(small.rays(small.pixel_centres())[1]) * normals[facet]).sum(-1)
+    facing = (unit(small.rays(small.pixel_centres())[1]) * normals[facet]).sum(-1)
     known = (facet >= 0) & (abs(facing) > _LEAST_FACING)
     # A sliver is flat by chance as often as not.
     known &= ndimage.binary_opening(ndimage.binary_closing(known), iterations=4)
     return ((a * normals).sum(1)[facet] / np.where(known, facing, np.inf)).astype(np.float32)
-
-
-def _unit(vectors: Doubles) -> Doubles:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
 
 
 def _features(photo: Straightened) -> _Features:
@@ -106,7 +103,7 @@ def _features(photo: Straightened) -> _Features:
         return _Features(np.empty((0, 3)), torch.empty(0, 128))
     rays = small.rays(np.array([key.pt for key in keys]) + 0.25)[1]  # SIFT is a quarter pixel off
     return _Features(
-        _unit(rays), torch.from_numpy(np.sqrt(marks / (marks.sum(1, keepdims=True) + 1e-6)))
+        unit(rays), torch.from_numpy(np.sqrt(marks / (marks.sum(1, keepdims=True) + 1e-6)))
     )
 
 
@@ -114,7 +111,7 @@ def _distances(own: _Features, other: _Features, between: Doubles) -> Doubles:
     """How far along each of `own` rays its match in `other` is, or NaN."""
     if min(len(own.rays), len(other.rays)) < 2:
         return np.full(len(own.rays), np.nan)
-    planes = torch.from_numpy(_unit(np.cross(own.rays, between))).float()
+    planes = torch.from_numpy(unit(np.cross(own.rays, between))).float()
     off_plane = (planes @ torch.from_numpy(other.rays).float().T).numpy()
     likeness = (own.marks @ other.marks.T).numpy()
     likeness *= np.abs(off_plane, out=off_plane) < _EPIPOLAR

@@ -37,5 +37,5 @@ def look(surround: Tensor, directions: Tensor) -> Tensor:
     """sRGB and alpha [N, 4] along unit directions [N, 3]."""
     x, y, z = directions.T
     places = torch.stack([torch.atan2(y, x), 2 * z.clamp(-1, 1).asin()], -1) / math.pi
-    table = surround.to(directions.device)[None]
+    table = surround[None]
     return torch.nn.functional.grid_sample(table, places[None, None], align_corners=True)[0, :, 0].T

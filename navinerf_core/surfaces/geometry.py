@@ -17,7 +17,7 @@ def crossed(vertices: Floats, faces: Faces) -> Floats:
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
 
 
 def at_vertices(values: Floats, faces: Faces, count: int) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from ..generators.compact.field import CompactField
 from ..meshing import Extraction, Mesh, MeshSettings, extract
 from ..progress import Progress, portion
 from .morphing import Morph, gap
-from .texturing import Floats, Texels
+from .texturing import Floats
 
 # Changes add up in linear colour to the power 1 / 2.2. This is that, for each byte of sRGB.
 _ADDITIVE = (linear_from_srgb(np.arange(256) / 255) ** (1 / 2.2)).astype(np.float32)
@@ -46,7 +46,7 @@ def bake(
     own = Extraction(basis, replace(settings, texture_px=side), portion(progress, 0, 0.2 * first))
     mesh = own.mesh(portion(progress, 0.2 * first, 0.8 * first))
     assert mesh.texture
-    texels, before = Texels(mesh.faces, mesh.texture.uvs, side), _ADDITIVE[mesh.texture.pixels]
+    texels, before = mesh.texture.texels, _ADDITIVE[mesh.texture.pixels]
 
     coarse = min(settings.resolution, _TARGET_RESOLUTION)
     settings = replace(settings, resolution=coarse, faces=None, texture_px=None)

@@ -11,7 +11,7 @@ from tests.strategies import cameras
 
 
 def camera_of(view):
-    return Camera(**asdict(view) | {"world_from_camera": np.array(view.world_from_camera)})
+    return Camera.from_fields(asdict(view))
 
 
 @given(cameras())

@@ -27,6 +27,8 @@ from navinerf_core.progress import silent
 from navinerf_core.rendering import render
 from navinerf_core.runs import checkpoint_for, files_of
 from navinerf_core.scenes import pixels, plain, trainer
+from navinerf_core.scenes.lighting import KNOTS
+from navinerf_core.scenes.shading import Shading
 from navinerf_core.scenes.survey import survey
 from navinerf_core.scenes.tour import level_frame, tour
 from navinerf_core.scenes.training import train
@@ -248,6 +250,20 @@ def test_frequencies_help_an_image_fit(tmp_path, capsys):
     without, with_them = map(float, table.splitlines()[2].split("|")[2:4])
     assert with_them > without + 2
     assert all((tmp_path / f"{name}.png").exists() for name in ("grid", "progress", "curves"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shading_kernel_matches_its_plain_twin(seed, device):
+    torch.manual_seed(seed)
+    cameras = studio.ring(24, (64, 48))
+    shading = Shading(cameras, torch.rand(24, KNOTS, KNOTS, 3) - 0.6)
+    points = torch.tensor(studio.TARGET) + 0.15 * torch.randn(500, 3)
+    eyes = torch.tensor(cameras[seed].position).float() + 0.1 * torch.randn(500, 3)
+    directions = torch.nn.functional.normalize(points - eyes)
+    gains = shading.gains(points, directions)
+    assert gains.std() > 0.05
+    plain = shading.plain_gains(points.to(device), directions.to(device))
+    torch.testing.assert_close(gains, plain.cpu(), atol=1e-3, rtol=0)
 
 
 def test_the_plain_twin_trains_too(monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -189,8 +190,18 @@ def test_a_fitted_subject_takes_sliders_and_outlasts_its_picture(head, camera, s
     photo.unlink()
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
     np.testing.assert_array_equal(still(), fitted)
+    behind = bpy.data.cameras["photo.png"].background_images[0].image
+    np.testing.assert_allclose(behind.pixels[:], wanted.ravel(), atol=0.003)
     head = bpy.data.objects["heads"]
     slider(head, "jaw_open").value = 1
     edited = np.abs(still() - fitted).mean()
     head.navinerf.use_latent = False
     assert 0 < edited < np.abs(still() - fitted).mean() / 3
+
+
+def test_a_phones_photo_stands_upright_behind_its_camera(head):
+    photo = Path(__file__).parents[1] / "files" / "turned.heic"
+    assert bpy.ops.navinerf.fit(filepath=str(photo), minutes=0.01) == {"FINISHED"}
+    behind = bpy.data.cameras["turned.heic"].background_images[0].image
+    rgba = np.reshape(behind.pixels[:], (64, 48, 4))
+    assert rgba[-4, 4, 0] > 0.7 > rgba[4, 4, 0]  # its top left quarter is red

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import trimesh
 from PIL import Image
@@ -188,6 +189,32 @@ def test_a_server_that_is_killed_ends_the_run_and_the_next_run_finishes_it(
     kept = len(list((tmp_path / "out").glob("[!.]*.png")))
     assert running.returncode == 1 and 2 <= kept < 12
     assert f"Wrote {12 - kept} and kept {kept}" in batch(*options).stdout
+
+
+def test_two_blenders_share_a_server_and_one_outlives_the_other(blender, batch, server, tmp_path):
+    def started(name, seed):
+        options = ["--out", tmp_path / name, "--seed", seed, "--views", "12", "--size", "200x200"]
+        command = [blender, "-b", "-P", SCRIPT, "--", *options]
+        return psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    with started("a", "1") as first, started("b", "2") as second:
+        for each in (first, second):
+            next(line for line in each.stdout if line.startswith("Picture 3 "))
+        ports = [
+            {c.raddr.port for c in each.net_connections() if c.raddr} for each in (first, second)
+        ]
+        first.kill()
+        assert ports == [{server.port}] * 2
+        assert "Wrote 12 and kept 0" in second.communicate(timeout=120)[0]
+    assert (
+        batch("--seed", "2", "--views", "12", "--size", "200x200", "--part", "2/6").returncode == 0
+    )
+    alone, shared = pictures(tmp_path / "out"), pictures(tmp_path / "b")
+    assert (
+        len(alone) == 2
+        and (alone["Orbit 01_0001.png"] != pictures(tmp_path / "a")["Orbit 01_0001.png"]).any()
+    )
+    np.testing.assert_equal(alone, {name: shared[name] for name in alone})
 
 
 def test_blenders_validator_passes_the_zip(blender, extension_zip, tmp_path):

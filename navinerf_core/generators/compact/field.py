@@ -34,6 +34,7 @@ class CompactField:
         self.bounds = self.extent = np.array(box.bounds)
         self.grain, self._plain = _GRAIN_CELLS * 2 * box.radius / max(box.shape_planes), plain
         self.device = synthesis.half_size.device
+        self.costly = not has_gpu_kernels(self.device)
         self._centre = torch.tensor(box.centre, dtype=torch.float32, device=self.device)
         self._synthesis, self._weights = synthesis, synthesis.weights(styles[None])
         self._net = _network(synthesis, self._weights, plain)

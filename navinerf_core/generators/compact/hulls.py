@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...fields import Box
+from ...projection import projected
 from .views import View
 
 Floats = NDArray[np.floating]
@@ -70,10 +71,8 @@ def _holds(x: float, y: float, z: float, pictures: Any) -> bool:
     projections, shapes, masks = pictures
     framed = 0
     for view in range(len(shapes)):
-        p, height, width = projections[view], shapes[view, 0], shapes[view, 1]
-        depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
-        column = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / max(depth, 1e-12)
-        row = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / max(depth, 1e-12)
+        height, width = shapes[view, 0], shapes[view, 1]
+        column, row, depth = projected(projections, view, x, y, z)
         if depth > 0 and 0 <= column < width and 0 <= row < height:
             if not masks[shapes[view, 2] + int(row) * width + int(column)]:
                 return False
@@ -83,7 +82,7 @@ def _holds(x: float, y: float, z: float, pictures: Any) -> bool:
     return framed >= max(2, len(shapes) / 2)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _hold(points: Floats, pictures: Any) -> NDArray[np.bool_]:
     held = np.empty(len(points), np.bool_)
     for i in range(len(points)):
@@ -91,7 +90,7 @@ def _hold(points: Floats, pictures: Any) -> NDArray[np.bool_]:
     return held
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _stops(origins: Floats, directions: Floats, ends: Floats, count: int, pictures: Any) -> Floats:
     stops, inside = np.full((len(origins), count), np.nan), np.empty(_RAY_STEPS)
     for i in range(len(origins)):

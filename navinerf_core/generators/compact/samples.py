@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from ...devices import in_threads
+from ...normals import normals_of
 from ...progress import Progress, silent
 from .network import REACH, Architecture
 from .views import View, read_views
@@ -93,26 +94,13 @@ def _surface(
         colour = view.colour / np.float32(255)
         contrast = np.hypot(*np.gradient(colour[..., 1]))
         unit = (points - architecture.centre) / architecture.radius
-        rows.append(np.concatenate([unit, _normals(view, points), colour], -1)[solid])
+        normals = normals_of(view.depth, solid, view.camera)
+        rows.append(np.concatenate([unit, normals, colour], -1)[solid])
         weights.append((view.depth / view.camera.fx * (0.03 + contrast.clip(0, 0.12)))[solid])
     # The smallest exponential keys are a weighted draw without replacement.
     weight = np.concatenate(weights)
     kept = np.argsort(rng.exponential(size=len(weight)) / weight)[:count]
     return np.concatenate(rows, dtype=np.float32)[rng.permutation(np.resize(kept, count))]
-
-
-def _normals(view: View, points: Floats) -> Floats:
-    """From the nearer neighbour on each axis, so that no difference spans an occluding edge."""
-    tangents = []
-    for axis in (0, 1):
-        ahead = np.roll(points, -1, axis) - points
-        behind = np.roll(ahead, 1, axis)
-        jump = np.abs(np.roll(view.depth, -1, axis) - view.depth)
-        tangents.append(np.where((jump < np.roll(jump, 1, axis))[..., None], ahead, behind))
-    normals = np.cross(tangents[0], tangents[1])
-    towards_camera = view.camera.world_from_camera[:3, 3] - points
-    normals *= np.sign(np.einsum("hwc,hwc->hw", normals, towards_camera))[..., None]
-    return normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20)
 
 
 def _volume(

@@ -87,7 +87,7 @@ class StyleNerfField:
         return Frames(self.styles.new_tensor(back / np.linalg.norm(back))[None], nearness)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Card:
     """One picture, standing at the origin and facing the camera."""
 
@@ -97,6 +97,7 @@ class Card:
     matte: Tensor  # [1, 2, N, N]: alpha, and depth multiplied by it
     steps: Tensor  # [N]: where the matte's rays lie across the picture
     opaque: bool
+    costly = False
 
     def trace(self, rays: Rays) -> Seen:
         settings, back = self.settings, self.frames.backs[0]
