@@ -60,6 +60,12 @@ def in_threads(
         workers.shutdown(cancel_futures=True)
 
 
+def use_all_cores() -> None:
+    """For a new thread, which would keep whatever another thread had last asked PyTorch for."""
+    torch.get_num_threads()  # takes that over, once
+    torch.set_num_threads(CPU_THREADS)
+
+
 @contextmanager
 def cores_left_to_kernels() -> Iterator[None]:
     """Run PyTorch on one thread. Its others spin when idle, which halves a CPU kernel's speed."""

@@ -15,6 +15,7 @@ from navinerf_core.cameras import framing
 from navinerf_core.capture.posing import PoseSettings
 from navinerf_core.capture.printing import save_pages
 from navinerf_core.capture.shots import remarks
+from navinerf_core.devices import use_all_cores
 from navinerf_core.drafts import draft
 from navinerf_core.errors import InputError
 from navinerf_core.fields import Cropped, Field
@@ -39,8 +40,8 @@ class Workshop:
 
     def __init__(self, device: torch.device) -> None:
         self.device_name = described(device)
-        self.previews = ThreadPoolExecutor(1, "preview")
-        self.jobs = ThreadPoolExecutor(1, "job")
+        self.previews = ThreadPoolExecutor(1, "preview", use_all_cores)
+        self.jobs = ThreadPoolExecutor(1, "job", use_all_cores)
         self._device, self._models = device, Shelf(device)
         self._outputs = Outputs(self._field)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,15 @@ from navinerf_core.navigation.methods import Method
 
 from .measuring import Bench, milliseconds, row, waits
 
-_UPSAMPLERS = {"pixelshuffle": 64, "nn_cat": 256}  # with the features that each takes
+_FACES = PRESETS["faces"].settings
+_NORMALISED = {
+    name: getattr(_FACES, name).model_copy(update={"normalized_feat": True})
+    for name in ("foreground_kwargs", "background_kwargs")
+}
+_UPSAMPLERS: dict[str, dict[str, Any]] = {  # with what else the authors' models of each kind have
+    "pixelshuffle": {"rgb_out_dim": 64, "no_residual_img": True, **_NORMALISED},
+    "nn_cat": {},
+}
 
 
 def run(bench: Bench) -> None:
@@ -30,8 +39,8 @@ def run(bench: Bench) -> None:
 
 def _measure(upsampler: str, bench: Bench) -> dict[str, str]:
     torch.manual_seed(0)
-    own = {"upsample_mode": upsampler, "rgb_out_dim": _UPSAMPLERS[upsampler]}
-    generator = StyleNerfGenerator(PRESETS["faces"].settings.model_copy(update=own))
+    own = {"upsample_mode": upsampler, **_UPSAMPLERS[upsampler]}
+    generator = StyleNerfGenerator(_FACES.model_copy(update=own))
     generator.synthesis.fg_nerf.sigma_out.bias.fill_(100)  # so that there is something to mesh
     closed_form = partial(closed_form_sliders, generator.to(bench.device), Method("ganspace"))
     times = {"Closed-form sliders": [milliseconds(closed_form)]}

@@ -57,6 +57,15 @@ def test_every_style_has_a_gradient_that_predicts_the_picture(mode, normalised, 
     assert rise.item() == pytest.approx(0.02 * gradient.norm().item(), rel=0.1)
 
 
+@pytest.mark.parametrize("mode", ["nn_cat", "pixelshuffle"])
+def test_a_picture_made_in_strips_is_the_one_made_whole(mode):
+    synthesis = small_generator(upsample_mode=mode, resolution_vol=12, img_resolution=48).synthesis
+    values, styles = torch.randn(2, 12, 12, 9), torch.randn(2, 9, 12)
+    whole = synthesis.upsample(values, styles)
+    with torch.no_grad():
+        torch.testing.assert_close(synthesis.upsample(values, styles), whole)
+
+
 @settings(max_examples=8, phases=[Phase.generate])
 @given(st.floats(0, 360), st.floats(-90, 90), st.floats(0.35, 5), st.floats(-3, 3), st.booleans())
 def test_alpha_and_depth_are_those_of_the_ball_through_any_camera(turn, rise, away, roll, ortho):

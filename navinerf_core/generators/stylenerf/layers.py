@@ -43,10 +43,13 @@ class Modulated(nn.Module):
 
     def forward(self, values: Tensor, style: Tensor) -> Tensor:
         """For values [B, ..., inputs]. All but a head are activated."""
+        return self.through(values, self.matrix(style))
+
+    def through(self, values: Tensor, matrix: Tensor) -> Tensor:
         if self._head:
-            return transform(values, self.matrix(style), self.bias)
+            return transform(values, matrix, self.bias)
         # Activated before it is a view, or autograd would copy all of it twice.
-        flat = torch.baddbmm(GAIN * self.bias, values.flatten(1, -2), GAIN * self.matrix(style))
+        flat = torch.baddbmm(GAIN * self.bias, values.flatten(1, -2), matrix, alpha=GAIN)
         return leaky_relu(flat, 0.2, inplace=True).view(*values.shape[:-1], -1)
 
 

@@ -55,7 +55,9 @@ class Synthesis(nn.Module):
         self.fg_nerf, self.bg_nerf = Foreground(settings), Background(settings)
         widths = pairwise([settings.rgb_out_dim, *settings.blocks.values()])
         for side, (inputs, outputs) in zip(settings.blocks, widths, strict=True):
-            self.add_module(f"b{side}", Block(inputs, outputs, settings))
+            self.add_module(
+                f"b{side}", Block(inputs, outputs, settings, side == settings.img_resolution)
+            )
 
     def ray_steps(self) -> Tensor:
         """Where the rays lie across the picture. With `ray_align_corner` they are off centre."""

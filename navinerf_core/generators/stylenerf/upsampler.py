@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, conv_transpose2d, leaky_relu, pad
 
-from .layers import GAIN, Modulated, Scaled, activate, transform
+from .layers import GAIN, Modulated, Scaled, activate
 from .settings import Settings
+
+_STRIP_ROWS = 8  # a CPU takes this many through a whole block, so that they stay in its cache
 
 
 class Conv(Modulated):
@@ -25,8 +27,8 @@ class DoublingConv(Conv):
         reads, gives = (outputs, 4 * outputs) if self._shuffles else (2 * outputs, outputs)
         self.adapter = nn.ModuleList([Scaled(reads, outputs // 4), Scaled(outputs // 4, gives)])
 
-    def forward(self, values: Tensor, style: Tensor) -> Tensor:
-        values = transform(values, self.matrix(style), torch.zeros_like(self.bias))
+    def through(self, values: Tensor, matrix: Tensor) -> Tensor:
+        values = torch.bmm(values.flatten(1, -2), matrix).view(*values.shape[:-1], -1)
         batch, rows, columns, channels = values.shape
         detail = self._shuffled(values) if self._shuffles else self._from_neighbours(values)
         doubled = (values[:, :, None, :, None] + detail).reshape(batch, 2 * rows, 2 * columns, -1)
@@ -56,8 +58,9 @@ class DoublingConv(Conv):
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, settings: Settings) -> None:
+    def __init__(self, inputs: int, outputs: int, settings: Settings, last: bool) -> None:
         super().__init__()
+        self._last = last
         self.conv0 = DoublingConv(inputs, outputs, settings)
         self.conv1 = Conv(outputs, outputs, settings)
         self.torgb = Modulated(outputs, 3, settings.w_dim, head=True)
@@ -65,14 +68,34 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, picture: Tensor, styles: Tensor) -> tuple[Tensor, Tensor]:
         """Both at twice the size, for the block's three styles [B, 3, style_size]."""
-        features = self._clamp(self.conv0(features, styles[:, 0]))
-        features = self._clamp(self.conv1(features, styles[:, 1]))
-        colour = self._clamp(self.torgb(features, styles[:, 2]))
+        layers, rows = (self.conv0, self.conv1, self.torgb), features.shape[1]
+        matrices = [
+            layer.matrix(style) for layer, style in zip(layers, styles.unbind(1), strict=True)
+        ]
+        if features.is_cpu and not torch.is_grad_enabled():
+            strips = (
+                self._rows(features, matrices, first, first + _STRIP_ROWS)
+                for first in range(0, rows, _STRIP_ROWS)
+            )
+            features, colour = (torch.cat(parts, 1) for parts in zip(*strips, strict=True))
+        else:
+            features, colour = self._rows(features, matrices, 0, rows)
         if self._sums_colours:
             taps = _kernel(4, picture)
             doubled = conv_transpose2d(picture.permute(0, 3, 1, 2), taps, None, 2, 1, groups=3)
             colour = colour + doubled.permute(0, 2, 3, 1)
         return features, colour
+
+    def _rows(
+        self, features: Tensor, matrices: list[Tensor], first: int, end: int
+    ) -> tuple[Tensor, Tensor]:
+        """The features and colour that come of some rows. The last block passes no features on."""
+        low = max(first - 2, 0)  # the doubling reads two rows back and one on
+        doubled = self.conv0.through(features[:, low : end + 1], matrices[0])
+        doubled = self._clamp(doubled[:, 2 * (first - low) : 2 * (end - low)])
+        features = self._clamp(self.conv1.through(doubled, matrices[1]))
+        colour = self._clamp(self.torgb.through(features, matrices[2]))
+        return features[..., :0].clone() if self._last else features, colour
 
     def _clamp(self, values: Tensor) -> Tensor:
         return values if self._limit is None else values.clamp(-self._limit, self._limit)
