@@ -20,10 +20,13 @@ from .rendering import Picture
 from .sight import LEAST_ALPHA, Floats, Sight, footprint, grain_px, pixel_width
 
 _COARSEST = 4  # pixels between the first samples, if no part of the field is narrower
-_MOST_DOUBT = 0.06  # of one sample, times the pixels that it stands for
-_SHARP_DOUBT = 4  # a wrong guess shows more on a sharp edge, as a jag
-_MEAN_ERROR = 3e-5  # square, that a doubling may leave in the picture
-_PROBES = 400
+_WHOLE_PIXELS = 160**2  # a picture this small is traced whole, as one missed part would show
+_MOST_DOUBT = 0.08  # of one sample, times the pixels that it stands for
+_SHARP_DOUBT = 5  # a wrong guess shows more on a sharp edge, as a jag
+# The mean square error that a doubling may leave. It is less for a fine grain, whose errors are
+# few and large, so that probes tend to miss them.
+_GRAINS_PX, _MEAN_ERRORS = (0.8, 2.5), (1.8e-5, 4e-5)
+_PROBES, _MOST_APART = 500, 64  # there are about this many, or more to keep them this close
 _CENTRE = np.array([(0.5, 0.5)])
 _ROWS_A_TURN = 64
 
@@ -53,8 +56,10 @@ def draft(field: Field, camera: Camera, progress: Progress = silent) -> Picture:
     (left, top), (right, bottom) = footprint(field, camera).tolist()
     if left < right and top < bottom:
         sight = Sight(field, camera, Quality.DRAFT, portion(progress, 0, 0.1))
-        stride = _COARSEST if grain_px(field, camera) >= _COARSEST else 2
-        stride = stride if sight.tracer.costly else 1
+        grain = grain_px(field, camera)
+        sparse = sight.tracer.costly and camera.width * camera.height > _WHOLE_PIXELS
+        stride = (_COARSEST if grain >= _COARSEST else 2) if sparse else 1
+        allowed = camera.width * camera.height * float(np.interp(grain, _GRAINS_PX, _MEAN_ERRORS))
         bottom, right = bottom + (top + 1 - bottom) % stride, right + (left + 1 - right) % stride
         at = np.s_[top:bottom:stride, left:right:stride]
         found = sight.lattice(
@@ -64,14 +69,14 @@ def draft(field: Field, camera: Camera, progress: Progress = silent) -> Picture:
         lattice = _Lattice(top, left, bottom, right, stride, stride)
         while lattice.down > 1:
             lattice, guesses = _doubled(canvas, lattice)
-            area, pixels = lattice.down * lattice.across, camera.width * camera.height
+            area = lattice.down * lattice.across
             doubts = guesses.doubts * area * (_SHARP_DOUBT if field.sharp else 1)
             # Between two neighbours, a surface stands out by less than they are apart.
             clear_to = guesses.nearest - lattice.across * pixel_width(camera, guesses.nearest)
             correct = partial(
                 _correct, sight, canvas, guesses.places, clear_to if field.sharp else None
             )
-            _correct_enough(correct, doubts, _MEAN_ERROR * pixels / area)
+            _correct_enough(correct, doubts, allowed / area)
     return Picture(*(part[:-_COARSEST, :-_COARSEST] for part in (canvas.rgba, canvas.depth)))
 
 
@@ -91,7 +96,7 @@ def _correct_enough(correct: Callable[[Any], Floats], doubts: Floats, allowed: f
     Doubt only ranks them. How wrong they are is measured on a sample.
     """
     plain, fair = np.flatnonzero(doubts > _MOST_DOUBT), np.flatnonzero(doubts <= _MOST_DOUBT)
-    every = len(fair) // _PROBES | 1
+    every = min(len(fair) // _PROBES, _MOST_APART) | 1
     probes = fair[::every]
     errors = correct(np.concatenate([probes, plain]))[: len(probes)]
     rising = doubts[probes].argsort()

@@ -1,11 +1,12 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from navinerf_core import model_file
+from navinerf_core import drafts, model_file
 from navinerf_core.cameras import framing
 from navinerf_core.drafts import draft
 from navinerf_core.fields import Cropped
@@ -39,7 +40,7 @@ def test_a_heads_draft_is_close_to_the_plain_path_for_a_share_of_its_rays(
     assert np.quantile(abs(quick.depth - plain.depth)[both], 0.95) < 1e-3  # of a 0.3 m head
 
 
-@pytest.mark.parametrize("side", [64, 200, 640])
+@pytest.mark.parametrize("side", [200, 300, 640])
 def test_a_textured_scenes_draft_is_close_at_any_size(ball_scene, side):
     scene = model_file.load(ball_scene)
     for camera in touring(scene, 2, side):
@@ -55,6 +56,7 @@ def test_any_framing_has_a_draft(heads, width, height, zoom, orthographic, cropp
     camera = replace(camera, fx=focal, fy=focal, orthographic=orthographic)
     if cropped:
         field = Cropped(field, [(-1, -0.08, -1), (0.02, 1, 1)])
-    quick, full = draft(field, camera), render(field, camera, False)
+    with patch.object(drafts, "_WHOLE_PIXELS", 0):
+        quick, full = draft(field, camera), render(field, camera, False)
     assert quick.rgba8().shape == (height, width, 4)
     assert (abs(quick.over(1) - full.over(1)).max(-1) > 0.2).sum() <= 2 + 0.005 * width * height
