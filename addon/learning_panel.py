@@ -159,7 +159,7 @@ class NAVINERF_PT_learning(Sidebar):
         minutes.enabled = settings.kind != "FILES" or settings.use_minutes
         minutes.prop(settings, "minutes")
         row.operator("navinerf.train_generator", icon="PLAY")
-        if _Latest.forecast:
+        if _Latest.forecast and settings.kind == "FILES":
             draw_text(context, layout.box(), _Latest.forecast)
         if icon := _Latest.icon():
             layout.template_icon(icon, scale=9)

@@ -83,7 +83,8 @@ class Stream:
                 not request.refined
                 and request.view.width * request.view.height < 1.1 * self._draft_pixels
             ):
-                pace = _DRAFT_S / max(time.monotonic() - sent_at, 1e-3)
+                # By the server's time, as a smaller draft would not shorten Blender's own redraw.
+                pace = _DRAFT_S / max(float(ticket.arrays["seconds"][0]), 1e-3)
                 pixels = self._draft_pixels * min(max(pace, 0.6), 2.5) ** 0.5
                 self._draft_pixels = min(max(pixels, _DRAFT_PIXELS[0]), _DRAFT_PIXELS[1])
         else:

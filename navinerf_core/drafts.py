@@ -20,7 +20,7 @@ from .rendering import Picture
 from .sight import LEAST_ALPHA, Floats, Sight, footprint, grain_px, pixel_width
 
 _COARSEST = 4  # pixels between the first samples, if no part of the field is narrower
-_WHOLE_PIXELS = 160**2  # a picture this small is traced whole, as one missed part would show
+_WHOLE_PIXELS = 200**2  # a picture this small is traced whole, as one missed part would show
 _MOST_DOUBT = 0.08  # of one sample, times the pixels that it stands for
 _SHARP_DOUBT = 5  # a wrong guess shows more on a sharp edge, as a jag
 # The mean square error that a doubling may leave. It is less for a fine grain, whose errors are

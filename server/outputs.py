@@ -1,5 +1,6 @@
 """The requests that make pictures, bakes and meshes."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import asdict
@@ -34,8 +35,11 @@ class Outputs:
         self, request: messages.Preview, progress: Progress
     ) -> tuple[messages.Done, Arrays]:
         camera, field = _camera(request.view), self._field(request.subject)
+        began = time.monotonic()
         picture = (render if request.refined else draft)(field, camera, progress=progress)
-        return _done(field.caution(camera)), {"rgba": picture.rgba8(), "depth": picture.depth}
+        seconds = np.array([time.monotonic() - began], np.float32)
+        arrays: Arrays = {"rgba": picture.rgba8(), "depth": picture.depth, "seconds": seconds}
+        return _done(field.caution(camera)), arrays
 
     def render(self, request: messages.Render, progress: Progress) -> messages.Done:
         size, path = (request.width, request.height), absolute(request.path)

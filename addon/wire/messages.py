@@ -72,7 +72,7 @@ class Describe:
 
 @dataclass(frozen=True)
 class Preview:
-    """Answered by `Done` with arrays `rgba` and `depth`.
+    """Answered by `Done` with arrays `rgba` and `depth`, and the `seconds` that they took.
 
     A newer preview on the same channel replaces one that is waiting, and interrupts a refined one;
     the older is then answered by `Dropped`.

@@ -1,18 +1,20 @@
 from dataclasses import replace
-from unittest.mock import patch
+from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from navinerf_core import drafts, model_file
+from navinerf_core import model_file
 from navinerf_core.cameras import framing
 from navinerf_core.drafts import draft
 from navinerf_core.fields import Cropped
 from navinerf_core.generators.compact.field import CompactField
 from navinerf_core.rendering import render
 from navinerf_core.scenes.tour import touring
+
+SIDES = st.integers(201, 260) | st.integers(1, 260)
 
 
 def assert_within_40_db(found, expected):
@@ -21,7 +23,7 @@ def assert_within_40_db(found, expected):
     assert np.array_equal(found.depth != 0, found.rgba[..., 3] > 0)
 
 
-@pytest.mark.parametrize(("seed", "azimuth", "side"), [(0, 15, 200), (3, 100, 450)])
+@pytest.mark.parametrize(("seed", "azimuth", "side"), [(0, 15, 210), (3, 100, 450)])
 def test_a_heads_draft_is_close_to_the_plain_path_for_a_share_of_its_rays(
     heads, monkeypatch, seed, azimuth, side
 ):
@@ -40,23 +42,28 @@ def test_a_heads_draft_is_close_to_the_plain_path_for_a_share_of_its_rays(
     assert np.quantile(abs(quick.depth - plain.depth)[both], 0.95) < 1e-3  # of a 0.3 m head
 
 
-@pytest.mark.parametrize("side", [200, 300, 640])
+@pytest.mark.parametrize("side", [240, 400, 640])
 def test_a_textured_scenes_draft_is_close_at_any_size(ball_scene, side):
     scene = model_file.load(ball_scene)
     for camera in touring(scene, 2, side):
         assert_within_40_db(draft(scene, camera), render(scene, camera, False))
 
 
-@settings(max_examples=25)
-@given(st.integers(1, 70), st.integers(1, 70), st.floats(0.5, 30), st.booleans(), st.booleans())
-def test_any_framing_has_a_draft(heads, width, height, zoom, orthographic, cropped):
-    field = heads.generator.field(heads.sample(0))
+@cache
+def a_head():
+    model = model_file.load("heads")
+    return model.generator.field(model.sample(0))
+
+
+@settings(max_examples=30)
+@given(SIDES, SIDES, st.floats(0.5, 30), st.booleans(), st.booleans())
+def test_any_framing_has_a_close_draft(width, height, zoom, orthographic, cropped):
+    field = a_head()
     camera = framing(field.bounds, 30, size=(width, height))
     focal = camera.fx * zoom
     camera = replace(camera, fx=focal, fy=focal, orthographic=orthographic)
     if cropped:
-        field = Cropped(field, [(-1, -0.08, -1), (0.02, 1, 1)])
-    with patch.object(drafts, "_WHOLE_PIXELS", 0):
-        quick, full = draft(field, camera), render(field, camera, False)
+        field = Cropped(field, [(-0.02, -1, -1), (1, 0.05, 1)])
+    quick = draft(field, camera)
     assert quick.rgba8().shape == (height, width, 4)
-    assert (abs(quick.over(1) - full.over(1)).max(-1) > 0.2).sum() <= 2 + 0.005 * width * height
+    assert_within_40_db(quick, render(field, camera, False))

@@ -1,5 +1,6 @@
 """A real server process, over its real socket."""
 
+import itertools
 import json
 import os
 import socket
@@ -8,12 +9,14 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 from PIL import Image
 
+from addon import previews
 from addon.previews import Stream
 from addon.wire import addresses, launch
 from addon.wire.client import Client, ServerError
@@ -102,6 +105,19 @@ def test_a_stream_shows_a_draft_then_the_whole_picture_and_recovers_from_errors(
             if stream.advance(client):
                 widths.append(stream.frame and stream.frame.view.width)
     assert [width and width == 300 for width in widths] == [False, True, None, False, True]
+
+
+def test_a_client_that_is_slow_to_look_is_not_given_smaller_drafts(client, monkeypatch):
+    monkeypatch.setattr(previews, "_DRAFT_S", 30)
+    clock = itertools.count(step=100.0)
+    monkeypatch.setattr(previews, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    stream, view, widths = Stream("a"), view_of(CAMERA.resized(900, 900)), []
+    while len(widths) < 2:
+        stream.want(Layer(Subject("heads", int(next(clock))), view))
+        client.poll(0.02)
+        if stream.advance(client):
+            widths.append(stream.frame.view.width)
+    assert widths[1] > widths[0]
 
 
 def test_jobs_report_progress_and_cancel_while_previews_go_on(client, server):
