@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numba import cuda
 from torch import Tensor
 
-f32: Any = np.float32  # a bare Python float would make a kernel work in double precision
 kernel: Any = cuda.jit(cache=True)
 inline: Any = cuda.jit(device=True, inline="always")
 routine: Any = cuda.jit(device=True)

@@ -60,18 +60,17 @@ class Sight:
     ) -> Iterator[torch.Tensor]:
         device, depth = self._field.device, self._rays.depth
         at_once = (_GPU_RAYS_AT_ONCE if has_gpu_kernels(device) else _RAYS_AT_ONCE) // len(offsets)
+        within = torch.from_numpy(offsets).float().to(device)
         for first in range(0, len(corners), at_once):
             progress(first / len(corners), "Rendering")
             batch = slice(first, first + at_once)
             with torch.no_grad(), cores_left_to_kernels():
-                parts = (corners[batch, None], offsets)
                 rays = self._rays(
-                    torch.add(*(torch.from_numpy(p).float().to(device) for p in parts))
+                    torch.from_numpy(corners[batch, None]).float().to(device) + within
                 )
                 if clear_to is not None:
-                    rays.start.clamp_(
-                        min=torch.from_numpy(clear_to[batch, None] - depth).to(device)
-                    )
+                    clear = torch.from_numpy(clear_to[batch, None] - depth)
+                    rays.start.clamp_(min=clear.to(device))
                 colour, alpha, t = self.tracer.trace(rays)
                 samples = torch.cat([colour, alpha[..., None], t[..., None] + depth], -1)
                 samples = torch.where(alpha[..., None] > LEAST_ALPHA, samples, 0)

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
-f32: Any = np.float32  # a bare number would make a kernel's sum double
+f32: Any = np.float32  # a bare Python float would make a kernel work in double precision
 
 _IR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)

@@ -11,7 +11,8 @@ from numba import cuda, float32, int32
 from torch import Tensor
 
 from ..fields import Rays
-from ..gpu import f32, inline, kernel, launch, routine
+from ..gpu import inline, kernel, launch, routine
+from ..vectors import f32
 from .gpu_traversal import advance, begin
 from .octree import MAX_DEPTH
 from .voxels import (

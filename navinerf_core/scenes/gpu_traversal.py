@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..gpu import f32, inline, routine
+from ..gpu import inline, routine
+from ..vectors import f32
 from .octree import MAX_DEPTH
 
 i32: Any = np.int32

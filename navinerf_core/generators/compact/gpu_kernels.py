@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...fields import Rays, Seen
-from ...gpu import f32, inline, kernel, launch, routine
+from ...gpu import inline, kernel, launch, routine
+from ...vectors import f32
 from .marching import (
     FIRST_SLOPE,
     LEAST_ALPHA,
