@@ -2,7 +2,7 @@
 
     python -m scripts.benchmark [PART...] [--data DIR]
 
-With no part, it runs heads, stylenerf, soak and, given the data, scenes: some 7 minutes.
+With no part, it runs heads, stylenerf, soak and, given the data, scenes: some 8 minutes.
 scale and assets take about as long each, and captures 40 minutes.
 """
 
