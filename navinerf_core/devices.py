@@ -29,8 +29,14 @@ def across_cores(kernel: Callable[..., None], tensors: Sequence[torch.Tensor], r
     in_turns(lambda first: kernel(*(array[first : first + rows] for array in arrays)), firsts)
 
 
-def in_turns(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-    """For short work that lets go of the GIL. The caller's thread takes its turns too."""
+def idle() -> None:
+    """No work."""
+
+
+def in_turns(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], meanwhile: Callable[[], object] = idle
+) -> list[_Result]:
+    """For short work that lets go of the GIL. The caller's thread joins in after `meanwhile`."""
     waiting, results = SimpleQueue[int | None](), dict[int, _Result]()
     cores = max(1, min(CPU_THREADS, len(items)))
     for turn in (*range(len(items)), *[None] * cores):
@@ -41,6 +47,7 @@ def in_turns(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_
             results[turn] = work(items[turn])
 
     jobs = [_helpers.submit(serve) for _ in range(cores - 1)]
+    meanwhile()
     serve()
     for job in jobs:
         job.result()

@@ -111,13 +111,25 @@ def _correct(
 ) -> Floats:
     """Trace some of the places. Returns the mean square errors of the guesses there."""
     known = None if clear_to is None else clear_to[chosen]
-    batches = sight.samples(places[chosen], _CENTRE, silent, known)
+    places = places.take(chosen, 0)
+    batches = sight.samples(places, _CENTRE, silent, known)
     found = np.concatenate([np.empty((0, 1, 5), np.float32), *batches])[:, 0]
-    at = places[chosen, 1], places[chosen, 0]
-    guessed, canvas.rgba[at], canvas.depth[at] = canvas.rgba[at], found[:, :4], found[:, 4]
-    on_black = found[:, :3] * found[:, 3:4] - guessed[:, :3] * guessed[:, 3:]
-    on_white = on_black - found[:, 3:4] + guessed[:, 3:]
-    return np.asarray(np.maximum(on_black**2, on_white**2) @ np.full(3, 1 / 3, np.float32))
+    return _put(canvas.rgba, canvas.depth, places, found)
+
+
+@njit(cache=True, nogil=True)
+def _put(rgba: Floats, depth: Floats, places: NDArray[np.int32], samples: Floats) -> Floats:
+    """Returns the mean square errors of what they replace, on black or white."""
+    errors = np.zeros(len(places), np.float32)
+    for index in range(len(places)):
+        x, y = places[index, 0], places[index, 1]
+        alpha, guessed = samples[index, 3], rgba[y, x, 3]
+        for channel in range(3):
+            on_black = samples[index, channel] * alpha - rgba[y, x, channel] * guessed
+            errors[index] += max(abs(on_black), abs(on_black - alpha + guessed)) ** 2 / 3
+            rgba[y, x, channel] = samples[index, channel]
+        rgba[y, x, 3], depth[y, x] = alpha, samples[index, 4]
+    return errors
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "nnan"})

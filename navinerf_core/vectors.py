@@ -1,6 +1,8 @@
-"""A vector of 8 floats that Numba kernels hold in one register, with arithmetic lane by lane.
+"""Vectors of 8 that Numba kernels hold in one register, with operators that work lane by lane.
 
-Numba does not vectorise a loop this short, so the operations are written as LLVM vectors.
+Numba does not vectorise a loop this short, so the operations are written as LLVM vectors. Their
+lanes are float32 or int32, or the flags that comparing them gives. A number beside a vector stands
+in every lane.
 """
 
 import operator
@@ -15,21 +17,21 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 8
 f32: Any = np.float32  # a bare Python float would make a kernel work in double precision
 
-_IR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
-_FUSABLE = ["contract"]
+_PARTS = {types.float32: ir.FloatType(), types.int32: _INT, types.boolean: ir.IntType(1)}
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("Vector")
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Vector({dtype})")
+        self.dtype, self.ir = dtype, ir.VectorType(_PARTS[dtype], LANES)
 
 
-_vector = _Vector()
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR))
+_floats, _ints, _flags = map(_Vector, _PARTS)
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 
 
-def spread(builder: Any, number: Any, kind: Any = _IR) -> Any:
+def spread(builder: Any, number: Any, kind: Any = _floats.ir) -> Any:
     """Emit a vector with `number` in every lane."""
     vector = ir.Constant(kind, None)
     for index in range(kind.count):
@@ -37,10 +39,10 @@ def spread(builder: Any, number: Any, kind: Any = _IR) -> Any:
     return vector
 
 
-def _widened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == _vector:
+def _widened(context: Any, builder: Any, vector: _Vector, kind: Any, value: Any) -> Any:
+    if kind == vector:
         return value
-    return spread(builder, context.cast(builder, value, kind, types.float32))
+    return spread(builder, context.cast(builder, value, kind, vector.dtype), vector.ir)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -48,23 +50,23 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     start = builder.mul(args[1], builder.extract_value(array.shape, 1))
     place = builder.gep(array.data, [builder.add(start, builder.mul(args[2], args[2].type(LANES)))])
-    return builder.bitcast(place, _IR.as_pointer())
+    return builder.bitcast(place, _Vector(signature.args[0].dtype).ir.as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, row: Any, part: Any) -> Any:
-    """The `part`th 8 floats of a row of a contiguous array."""
+    """The `part`th 8 numbers of a row of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return _vector(array, types.intp, types.intp), emit
+    return _Vector(array.dtype)(array, types.intp, types.intp), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, part: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        whole = _widened(context, builder, value, args[3])
+        whole = _widened(context, builder, _Vector(array.dtype), value, args[3])
         builder.store(whole, _address(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, types.intp, value), emit
@@ -88,7 +90,7 @@ def lanes(_: Any, numbers: Any) -> Any:
     """A vector from a tuple of up to 8 numbers; the other lanes are 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.Constant(_IR, None)
+        vector = ir.Constant(_floats.ir, None)
         for index, kind in enumerate(numbers):
             number = context.cast(
                 builder, builder.extract_value(args[0], index), kind, types.float32
@@ -96,7 +98,7 @@ def lanes(_: Any, numbers: Any) -> Any:
             vector = builder.insert_element(vector, number, _INT(index))
         return vector
 
-    return _vector(numbers), emit
+    return _floats(numbers), emit
 
 
 @intrinsic
@@ -104,7 +106,7 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(*args)
 
-    return types.float32(_vector, types.int32), emit
+    return types.float32(_floats, types.int32), emit
 
 
 @intrinsic
@@ -116,36 +118,97 @@ def total(_: Any, vector: Any) -> Any:
             sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, order))
         return builder.extract_element(sums, _INT(0))
 
-    return types.float32(_vector), emit
+    return types.float32(_floats), emit
 
 
 @intrinsic
 def root(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_IR, [_IR])
+        kind = ir.FunctionType(_floats.ir, [_floats.ir])
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
         return builder.call(function, args)
 
-    return _vector(_vector), emit
+    return _floats(_floats), emit
 
 
-def _define(operations: tuple[Any, ...], instruction: str) -> None:
+@intrinsic
+def gather(_: Any, array: Any, places: Any) -> Any:
+    """`array.flat[places]`"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        vector = ir.Constant(signature.return_type.ir, None)
+        for index in map(_INT, range(LANES)):
+            place = builder.zext(builder.extract_element(args[1], index), cgutils.intp_t)
+            vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), index)
+        return vector
+
+    return _Vector(array.dtype)(array, _ints), emit
+
+
+@intrinsic
+def claim(_: Any, counter: Any, amount: Any) -> Any:
+    """Add to `counter[0]`, which other threads add to as well. Returns what it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = context.make_array(counter)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", place, args[1], "monotonic")
+
+    return types.int64(counter, types.int64), emit
+
+
+@intrinsic
+def as_floats(_: Any, vector: Any) -> Any:
+    return _floats(_ints), lambda context, builder, _, args: builder.sitofp(args[0], _floats.ir)
+
+
+def _kind_of(*operands: Any) -> _Vector | None:
+    return next((each for each in operands if isinstance(each, _Vector)), None)
+
+
+@intrinsic
+def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
+    vector = _kind_of(chosen, otherwise) or _ints
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip((chosen, otherwise), args[1:], strict=True)
+        return builder.select(args[0], *(_widened(context, builder, vector, *p) for p in pairs))
+
+    return vector(_flags, chosen, otherwise), emit
+
+
+def _define(operations: tuple[Any, ...], whole: str, real: str = "", comparison: str = "") -> None:
+    """By the names of the builder's methods for whole numbers, and for real ones."""
+
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            a, b = (_widened(context, builder, *p) for p in zip((left, right), args, strict=True))
-            return getattr(builder, instruction)(a, b, flags=_FUSABLE)
+        vector: Any = _kind_of(left, right)
 
-        return _vector(left, right), emit
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pairs = zip((left, right), args, strict=True)
+            a, b = (_widened(context, builder, vector, *pair) for pair in pairs)
+            method = getattr(builder, real if vector == _floats else whole)
+            if comparison:
+                return method(comparison, a, b)
+            return method(a, b, flags=["contract"] * (vector == _floats))
+
+        return (_flags if comparison else vector)(left, right), emit
 
     def choose(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if _vector in (left, right) else None
+        return (lambda left, right: apply(left, right)) if _kind_of(left, right) else None
 
     for operation in operations:
         overload(operation, strict=False)(choose)
 
 
-_define((operator.add, operator.iadd), "fadd")
-_define((operator.sub, operator.isub), "fsub")
-_define((operator.mul, operator.imul), "fmul")
-_define((operator.truediv,), "fdiv")
+_define((operator.add, operator.iadd), "add", "fadd")
+_define((operator.sub, operator.isub), "sub", "fsub")
+_define((operator.mul, operator.imul), "mul", "fmul")
+_define((operator.truediv,), "sdiv", "fdiv")
+_define((operator.and_,), "and_")
+_define((operator.or_,), "or_")
+_define((operator.xor,), "xor")
+_define((operator.lshift,), "shl")
+_define((operator.rshift,), "ashr")
+for _operation, _sign in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">")):
+    _define((_operation,), "icmp_signed", "fcmp_ordered", _sign)

@@ -5,16 +5,17 @@ the total of the first walk, less what the second has passed.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
-from numba import cuda, float32, int32
+from numba import cuda, float32
 from torch import Tensor
 
+from ..devices import idle
 from ..fields import Rays
 from ..gpu import inline, kernel, launch, routine
 from ..vectors import f32
 from .gpu_traversal import advance, begin
-from .octree import MAX_DEPTH
 from .voxels import (
     CHANNELS,
     COLOUR_REACH,
@@ -39,14 +40,17 @@ from .voxels import (
 
 def trace(grid: Grid, rays: Rays) -> Tensor:
     seen = rays.origins.new_empty(len(rays.origins), 5)
-    launch(trace_kernel, len(seen), grid.children, grid.corners, grid.cells, *rays, seen)
+    launch(trace_kernel, len(seen), grid.links, grid.corners, grid.cells, *rays, seen)
     return seen
 
 
-def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
+def learn(
+    grid: LearningGrid, batch: Batch, penalties: Penalties, meanwhile: Callable[[], object] = idle
+) -> Lesson:
     lesson = Lesson(*batch.origins.new_zeros(len(Lesson._fields), len(batch.origins), 3))
-    field = (grid.children, grid.corners, grid.cells, grid.touched, grid.tally)
+    field = (grid.links, grid.corners, grid.cells, grid.touched, grid.tally)
     launch(learn_kernel, len(batch.origins), *field, tuple(map(f32, penalties)), *batch, *lesson)
+    meanwhile()
     return lesson
 
 
@@ -89,7 +93,7 @@ def _sample(corners: Any, cells: Any, leaf: Any, crossing: Any, basis: Any, valu
 
 @kernel
 def trace_kernel(
-    children: Any,
+    links: Any,
     corners: Any,
     cells: Any,
     origins: Any,
@@ -101,14 +105,14 @@ def trace_kernel(
     ray = cuda.grid(1)
     if ray >= len(origins):
         return
-    branches, value = cuda.local.array(MAX_DEPTH, int32), cuda.local.array(14, float32)
+    value = cuda.local.array(14, float32)
     line, first = begin(origins[ray], directions[ray], starts[ray], ends[ray])
-    basis, branches[0] = _basis(directions[ray]), 0
+    basis = _basis(directions[ray])
     red = green = blue = alpha = place = f32(0)
     for again in range(2):  # the second walk ends where half of the light has been met
         state, light = first, f32(1)
         for _ in range(MAX_CROSSINGS):
-            state, leaf, crossing = advance(children, branches, line, state)
+            state, leaf, crossing = advance(links, line, state)
             if leaf < 0 or light < f32(LEAST_LIGHT):
                 break
             weight = -light * f32(
@@ -174,7 +178,7 @@ def _depth_terms(crossing: Any, penalties: Any, sketched: Any) -> Any:
 
 @kernel
 def learn_kernel(
-    children: Any,
+    links: Any,
     corners: Any,
     cells: Any,
     touched: Any,
@@ -194,16 +198,16 @@ def learn_kernel(
     ray = cuda.grid(1)
     if ray >= len(origins):
         return
-    branches, value = cuda.local.array(MAX_DEPTH, int32), cuda.local.array(14, float32)
+    value = cuda.local.array(14, float32)
     gradient = cuda.local.array(CHANNELS, float32)
     line, first = begin(origins[ray], directions[ray], f32(0), f32(math.inf))
-    basis, branches[0], two = _basis(directions[ray]), 0, f32(2)
+    basis, two = _basis(directions[ray]), f32(2)
     distortion, stray, shine = two * penalties[1], penalties[3], two * penalties[7]
 
     # `behind` is the sum, over the samples to come, of weight times the loss's slope in it.
     state, light, moment, behind, count = first, f32(1), f32(0), f32(0), 0
     while count < MAX_CROSSINGS and light >= f32(LEAST_LIGHT):
-        state, leaf, crossing = advance(children, branches, line, state)
+        state, leaf, crossing = advance(links, line, state)
         if leaf < 0:
             break
         weight = -light * f32(math.expm1(-_sample(corners, cells, leaf, crossing, basis, value)))
@@ -223,7 +227,7 @@ def learn_kernel(
 
     state, light, passed = first, f32(1), f32(0)
     for _ in range(count):
-        state, leaf, crossing = advance(children, branches, line, state)
+        state, leaf, crossing = advance(links, line, state)
         depth = _sample(corners, cells, leaf, crossing, basis, value)
         weight = -light * f32(math.expm1(-depth))
         t, place, width, price = _depth_terms(crossing, penalties, sketched[ray])

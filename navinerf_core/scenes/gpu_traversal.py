@@ -1,4 +1,7 @@
-"""Walks one ray through the octree on a GPU, a leaf at a time and in single precision."""
+"""Walks one ray through the octree on a GPU, a leaf at a time and in single precision.
+
+Its steps are those of `traversal`.
+"""
 
 import math
 from typing import Any
@@ -7,7 +10,7 @@ import numpy as np
 
 from ..gpu import inline, routine
 from ..vectors import f32
-from .octree import MAX_DEPTH
+from .octree import FACES, MAX_DEPTH, SHIFT_BITS
 
 i32: Any = np.int32
 
@@ -16,73 +19,77 @@ _SIDE = 1 << MAX_DEPTH
 
 @inline
 def _mirrored(origin: Any, direction: Any) -> Any:
-    """One axis of a ray, turned to run upward, in cubes of the deepest level."""
+    """One axis of a ray, turned to run upward: its origin, its pace, and the inverse of that."""
     place = f32(1) - origin if direction < f32(0) else origin
-    return place * f32(_SIDE), max(abs(direction), f32(1e-12)) * f32(_SIDE)
+    pace = max(abs(direction), f32(1e-12)) * f32(_SIDE)
+    return place * f32(_SIDE), pace, f32(1) / pace
 
 
 @inline
-def _cube(place: Any, low: Any, high: Any) -> Any:
-    return i32(min(max(place, f32(low)), f32(high)))
+def _distance(axis: Any, plane: Any) -> Any:
+    return (f32(plane) - axis[0]) * axis[2]
 
 
 @routine
 def begin(origin: Any, direction: Any, start: Any, end: Any) -> Any:
-    """A line, and the state of a walk along it: distance, position, and the level to look from."""
-    ox, dx = _mirrored(origin[0], direction[0])
-    oy, dy = _mirrored(origin[1], direction[1])
-    oz, dz = _mirrored(origin[2], direction[2])
+    """A line, and the state of a walk along it: distance; a branch, its centre and half side."""
+    a, b = _mirrored(origin[0], direction[0]), _mirrored(origin[1], direction[1])
+    c = _mirrored(origin[2], direction[2])
     mirror = 4 * (direction[0] < f32(0)) + 2 * (direction[1] < f32(0)) + (direction[2] < f32(0))
-    side = f32(_SIDE)
-    t = max(start, -ox / dx, -oy / dy, -oz / dz)
-    stop = min(end, (side - ox) / dx, (side - oy) / dy, (side - oz) / dz)
-    line = ox, oy, oz, dx, dy, dz, stop, i32(mirror)
-    if not (t < stop and math.isfinite(ox + oy + oz + direction[0] + direction[1] + direction[2])):
-        return line, (f32(math.inf), i32(0), i32(0), i32(0), i32(-1))
-    x, y = _cube(ox + t * dx, 0, _SIDE - 1), _cube(oy + t * dy, 0, _SIDE - 1)
-    return line, (t, x, y, _cube(oz + t * dz, 0, _SIDE - 1), i32(0))
+    t = max(start, _distance(a, 0), _distance(b, 0), _distance(c, 0))
+    stop = min(end, _distance(a, _SIDE), _distance(b, _SIDE), _distance(c, _SIDE))
+    if not math.isfinite(a[0] + b[0] + c[0] + direction[0] + direction[1] + direction[2]):
+        stop = t
+    half = i32(_SIDE // 2)
+    return (a, b, c, stop, i32(mirror)), (t, i32(0), half, half, half, half)
+
+
+@inline
+def _along(axis: Any, centre: Any, half: Any, t: Any) -> Any:
+    """1 if a ray is in its branch's upper half, else 0; and that half's far plane, and distance."""
+    upper = i32(_distance(axis, centre) <= t)
+    plane = i32(centre + upper * half)
+    return upper, plane, _distance(axis, plane)
+
+
+@inline
+def _within(axis: Any, left: Any, half: Any, mirrored: Any) -> Any:
+    """The place in a leaf, from 0 to 1, that is `left` along the ray before its far plane."""
+    share = left * axis[1] / f32(half)
+    return share if mirrored else f32(1) - share
 
 
 @routine
-def advance(children: Any, branches: Any, line: Any, state: Any) -> Any:
+def advance(links: Any, line: Any, state: Any) -> Any:
     """The new state; the next leaf, or -1; and its crossing.
 
     That is the sample's place in the leaf (3 numbers), the distance to where the ray enters, the
-    length within, and 1 / side. `branches` has the branch at each level, and 0 at the first.
+    length within, and 1 / side.
     """
-    ox, oy, oz, dx, dy, dz, stop, mirror = line
-    t, x, y, z, level = state
-    while level >= 0 and t < stop:
-        child = branches[level]
-        while True:
-            shift = MAX_DEPTH - 1 - level
-            octant = (x >> shift & 1) << 2 | (y >> shift & 1) << 1 | z >> shift & 1
-            child = children[child, octant ^ mirror]
-            if child <= 0:
-                break
-            level = i32(level + 1)
-            branches[level] = child
-        side = 1 << shift
-        high_x, high_y, high_z = (x | side - 1) + 1, (y | side - 1) + 1, (z | side - 1) + 1
-        tx, ty, tz = (f32(high_x) - ox) / dx, (f32(high_y) - oy) / dy, (f32(high_z) - oz) / dz
-        entered, out = t, min(tx, ty, tz)
-        t = max(t, out)
-        next_x = i32(high_x) if tx == out else _cube(ox + t * dx, x, high_x - 1)
-        next_y = i32(high_y) if ty == out else _cube(oy + t * dy, y, high_y - 1)
-        next_z = i32(high_z) if tz == out else _cube(oz + t * dz, z, high_z - 1)
-        changed = next_x ^ x | next_y ^ y | next_z ^ z
-        while changed >> (MAX_DEPTH - level):  # up to the ancestor that holds both cubes
-            level = i32(level - 1)
-        x, y, z = next_x, next_y, next_z
-        if child < 0 and out > entered:
-            length, inverse = min(out, stop) - entered, f32(1) / f32(side)
-            middle = entered + f32(0.5) * length
-            u = (f32(high_x) - ox - middle * dx) * inverse
-            v = (f32(high_y) - oy - middle * dy) * inverse
-            w = (f32(high_z) - oz - middle * dz) * inverse
-            u = u if mirror & 4 else f32(1) - u
-            v = v if mirror & 2 else f32(1) - v
-            w = w if mirror & 1 else f32(1) - w
-            crossing = u, v, w, entered, length, inverse * f32(_SIDE)
-            return (t, x, y, z, level), i32(~child), crossing
-    return (t, x, y, z, level), i32(-1), (t, t, t, t, t, t)
+    a, b, c, stop, mirror = line
+    t, branch, x, y, z, half = state
+    leaf, crossing = i32(-1), (t, t, t, t, t, t)
+    while leaf < 0 and t < stop:
+        upper_x, x, tx = _along(a, x, half, t)
+        upper_y, y, ty = _along(b, y, half, t)
+        upper_z, z, tz = _along(c, z, half, t)
+        octant, out = upper_x << 2 | upper_y << 1 | upper_z, min(tx, ty, tz)
+        child, axis = links[branch, octant ^ mirror], 0 if tx == out else 1 if ty == out else 2
+        length = min(out, stop) - t
+        if child < 0 and length > f32(0):
+            middle = t + f32(0.5) * length
+            u = _within(a, tx - middle, half, mirror & 4)
+            v = _within(b, ty - middle, half, mirror & 2)
+            w = _within(c, tz - middle, half, mirror & 1)
+            leaf, crossing = i32(~child), (u, v, w, t, length, f32(_SIDE) / f32(half))
+        if child > 0:
+            branch, half, axis = child, i32(half >> 1), -1
+        else:
+            t = max(t, out)
+            if octant & 4 >> axis:
+                beyond = links[branch, FACES + 2 * axis + (mirror >> 2 - axis & 1)]
+                branch, half = i32(beyond >> SHIFT_BITS), i32(1 << (beyond & (1 << SHIFT_BITS) - 1))
+        x = i32(x - (axis != 0) & -2 * half | half)
+        y = i32(y - (axis != 1) & -2 * half | half)
+        z = i32(z - (axis != 2) & -2 * half | half)
+    return (t, branch, x, y, z, half), leaf, crossing

@@ -38,7 +38,7 @@ class Lighting:
         return torch.from_numpy(_even(self.exposure.numpy(), self.shading.numpy(), drawn.arrays()))
 
     def learn(self, drawn: Drawn, lesson: Lesson, rate: float) -> None:
-        taught = (part.cpu().numpy() for part in (lesson.colours, lesson.by_colour))
+        taught = (part.numpy() for part in (lesson.colours, lesson.by_colour))
         _gather(self._sums.numpy(), drawn.arrays(), *taught)
         self._gathered += 1
         if self._gathered % max(_STEPS_GATHERED, len(self.exposure) // 6) == 0:

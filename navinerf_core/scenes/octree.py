@@ -2,11 +2,16 @@
 
 A cube's code is a 1 followed by three bits (x, y, z) for each level. Sorted codes therefore run
 level by level, with neighbours close together. A corner that holds values is a cell.
+
+Branch 0 is the root. A branch's row of `links` has its 8 children: a branch's number, or ~n for
+leaf n, or 0 for empty space. Then for each face (+x, -x, +y, ...) it has the smallest branch beyond
+it that is no smaller than itself: its number, and in the low bits the log of half its side.
 """
 
 from typing import Any
 
 import numpy as np
+import torch
 from numba import njit
 from numpy.typing import NDArray
 
@@ -15,9 +20,11 @@ from ..vectors import lanes, load, store
 MAX_DEPTH = 18
 OCTANTS = np.array([(i >> 2, i >> 1 & 1, i & 1) for i in range(8)])
 EMPTY, LEAF, BRANCH = 0, 1, 2
+LINKS, FACES, SHIFT_BITS = 16, 8, 5  # a row's length, where its faces begin, and those low bits
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
 
 
 class Octree:
@@ -28,13 +35,15 @@ class Octree:
         while len(codes := _distinct(codes[codes > 15] >> 3)):
             generations.append(codes)
         branches = _distinct(np.sort(np.concatenate(generations)))
-        # A branch's number, or ~n for leaf n, or 0 for empty space. Branch 0 is the root.
-        self.children = np.zeros((len(branches), 8), np.int32)
+        # PyTorch begins it on a line of the cache, so that each row is one.
+        self.links = torch.zeros(len(branches), LINKS, dtype=torch.int32).numpy()
+        self.children = self.links[:, :FACES]
         for members, numbers in (
             (branches[1:], np.arange(1, len(branches))),
             (self.codes, ~np.arange(len(self.codes))),
         ):
             self.children[np.searchsorted(branches, members >> 3), members & 7] = numbers
+        _link_faces(self.links)
         self.corners, self.cell_count = _number_corners(self.codes)  # [leaves, 8]: their cells
 
     def __len__(self) -> int:
@@ -47,6 +56,8 @@ class Octree:
     @classmethod
     def from_kinds(cls, kinds: NDArray[Any]) -> "Octree":
         """Raises ValueError unless `kinds` is a whole tree. So no file can mislead a kernel."""
+        if len(kinds) >= 1 << 31 - SHIFT_BITS:
+            raise ValueError("the tree is too large")
         leaves, branches, used = [], np.ones(1, np.int64), 0
         for _ in range(MAX_DEPTH):
             rows = kinds[used : used + len(branches)]
@@ -60,9 +71,7 @@ class Octree:
             raise ValueError("the tree is incomplete")
         return cls(np.concatenate(leaves))
 
-    def refined(
-        self, keep: NDArray[np.bool_], split: NDArray[np.bool_]
-    ) -> tuple["Octree", NDArray[np.int32]]:
+    def refined(self, keep: NDArray[np.bool_], split: NDArray[np.bool_]) -> tuple["Octree", Ints]:
         """The tree of the kept leaves, some split in eight, and the leaf that each came from."""
         whole, parents = np.flatnonzero(keep & ~split), np.flatnonzero(keep & split)
         codes = np.concatenate([self.codes[whole], children_of(self.codes[parents]).ravel()])
@@ -70,9 +79,7 @@ class Octree:
         sources = np.concatenate([whole, parents.repeat(8)]).astype(np.int32)
         return Octree(codes[order]), sources[order]
 
-    def inherit(
-        self, old: "Octree", sources: NDArray[np.int32], values: Floats, into: Floats
-    ) -> None:
+    def inherit(self, old: "Octree", sources: Ints, values: Floats, into: Floats) -> None:
         """Fill the first 8 columns of this tree's cells from those of the one it came from."""
         _inherit(self.codes, self.corners, into, old.codes, old.corners, values, sources)
 
@@ -112,7 +119,28 @@ def _place(code: int) -> tuple[int, int, int, int]:
 
 
 @njit(cache=True, nogil=True)
-def _number_corners(codes: Codes) -> tuple[NDArray[np.int32], int]:
+def _link_faces(links: Ints) -> None:
+    """The cube is taken to repeat, so there is a branch beyond every face."""
+    own = np.empty(len(links), np.int32)  # how a link names each branch
+    links[0, FACES:], own[0] = MAX_DEPTH - 1, MAX_DEPTH - 1
+    for branch in range(len(links)):
+        shift = own[branch] & (1 << SHIFT_BITS) - 1
+        for octant in range(8):
+            child = links[branch, octant]
+            if child <= 0:
+                continue
+            own[child] = child << SHIFT_BITS | shift - 1
+            for face in range(6):
+                bit = 4 >> face // 2
+                inward = bool(octant & bit) == bool(face & 1)
+                link = own[branch] if inward else links[branch, FACES + face]
+                finer = links[link >> SHIFT_BITS, octant ^ bit]
+                fits = finer > 0 and link & (1 << SHIFT_BITS) - 1 == shift
+                links[child, FACES + face] = finer << SHIFT_BITS | shift - 1 if fits else link
+
+
+@njit(cache=True, nogil=True)
+def _number_corners(codes: Codes) -> tuple[Ints, int]:
     """Number the corners as they are first met, so that neighbours are close in memory."""
     corners = np.empty((len(codes), 8), np.int32)
     places = np.empty(8 * len(codes), np.int64)  # only the part that is written takes memory
@@ -136,7 +164,7 @@ def _number_corners(codes: Codes) -> tuple[NDArray[np.int32], int]:
 
 
 @njit(inline="always")
-def _slot(slots: NDArray[np.int32], places: Codes, place: int) -> int:
+def _slot(slots: Ints, places: Codes, place: int) -> int:
     """Where a hash table has this place's cell, or has room for it."""
     mixed = (place ^ place >> 29) * 0x2545F4914F6CDD1D
     slot = (mixed >> 32 ^ mixed >> 20) & len(slots) - 1
@@ -148,12 +176,12 @@ def _slot(slots: NDArray[np.int32], places: Codes, place: int) -> int:
 @njit(cache=True, nogil=True)
 def _inherit(
     codes: Codes,
-    corners: NDArray[np.int32],
+    corners: Ints,
     into: Floats,
     old_codes: Codes,
-    old_corners: NDArray[np.int32],
+    old_corners: Ints,
     values: Floats,
-    sources: NDArray[np.int32],
+    sources: Ints,
 ) -> None:
     # A cell that leaves of several sizes share takes its value from the smallest.
     giver = np.full(len(into), -1, np.int32)

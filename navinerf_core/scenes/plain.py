@@ -1,12 +1,14 @@
 """A voxel field's rendering and loss in plain PyTorch: the kernels' oracle, for any device."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..devices import idle
 from ..fields import Rays
-from .octree import MAX_DEPTH, OCTANTS
+from .octree import FACES, MAX_DEPTH, OCTANTS
 from .voxels import (
     CHANNELS,
     COLOUR_REACH,
@@ -80,8 +82,14 @@ def samples(grid: Grid, rays: Rays) -> Tensor:
     return rays.origins[crossings.ray] + crossings.middle[:, None] * rays.directions[crossings.ray]
 
 
-def learn(grid: LearningGrid, batch: Batch, penalties: Penalties) -> Lesson:
-    """Add the gradient of the loss, summed over the rays, to the cells; and tally the leaves."""
+def learn(
+    grid: LearningGrid, batch: Batch, penalties: Penalties, meanwhile: Callable[[], object] = idle
+) -> Lesson:
+    """Add the gradient of the loss, summed over the rays, to the cells; and tally the leaves.
+
+    `meanwhile` is other work, which an engine may overlap with its own.
+    """
+    meanwhile()
     count, zeros = len(batch.origins), torch.zeros_like(batch.spreads)
     rays = Rays(batch.origins, batch.directions, zeros, zeros + torch.inf)
     crossings, given = _lit_crossings(grid, rays)
@@ -166,7 +174,7 @@ def _cross(grid: Grid, rays: Rays) -> _Crossings:
         a, b = ((lows + s - rays.origins[ray, None]) * inverse[ray, None] for s in (0, side))
         start = torch.maximum(torch.minimum(a, b).amax(-1), rays.start[ray, None])
         end = torch.minimum(torch.maximum(a, b).amin(-1), rays.end[ray, None])
-        child = grid.children[branch].long() * (start < end)
+        child = grid.links[branch, :FACES].long() * (start < end)
         each_ray, sides = ray[:, None].expand(-1, 8), torch.full_like(start, side)
         found.append(_Crossings(each_ray, ~child, lows, sides, start, end - start).only(child < 0))
         ray, branch, low = (each[child > 0] for each in (each_ray, child, lows))

@@ -46,7 +46,7 @@ class PoseRefinement:
             lesson.by_direction,
             lesson.by_origin,
         )
-        _gather(*(part.cpu().numpy() for part in parts))
+        _gather(*(part.numpy() for part in parts))
         self._gathered += 1
         if self._gathered % _STEPS_GATHERED == 0:
             self._optimiser.param_groups[0]["lr"] = _RATE * rate

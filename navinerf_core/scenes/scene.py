@@ -17,7 +17,7 @@ from ..fusion import FusedViews
 from ..progress import Progress
 from .classic import ClassicRadiance
 from .shading import Shading
-from .surround import SHAPE, look
+from .surround import SHAPE, lay_behind
 from .voxel_radiance import VoxelRadiance
 
 Method = Literal["fast", "classic"]
@@ -25,7 +25,6 @@ Corner = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 _METHODS: dict[Method, Any] = {"fast": VoxelRadiance, "classic": ClassicRadiance}
 _SHARED_PX = 280  # in a draft this large, shading changes so slowly that a bundle's rays share it
-_SURROUND_FROM = 0.15  # of the cube from its middle: a ray that is cut off sooner does not see it
 
 
 class Radiance(Protocol):
@@ -125,7 +124,8 @@ class Scene:
 
     def trace(self, rays: Rays) -> Seen:
         inner = self._in_cube(rays)
-        light, alpha, t = self.radiance.trace(inner).split([3, 1, 1], 1)
+        seen = self.radiance.trace(inner)
+        light, alpha, t = seen.split([3, 1, 1], 1)
         if self._shading:
             shared = rays.start.shape[-1] if self._sharing else 1
             points = self._in_world(inner.origins + t * inner.directions)
@@ -134,14 +134,7 @@ class Scene:
             places, ways = (sums[:, :6] / sums[:, 6:].clamp(min=1e-9)).split(3, 1)
             light.view(-1, shared, 3).mul_(self._shading.gains(places, ways)[:, None])
         if self._surround is not None:
-            ends = inner.origins + inner.end[:, None] * inner.directions
-            far = (inner.start < inner.end) & ((ends - 0.5).norm(dim=1) > _SURROUND_FROM)
-            through = far & (alpha[:, 0] < 1)
-            colour, cover = look(self._surround, inner.directions[through]).split([3, 1], 1)
-            cover = cover * (1 - alpha[through])
-            t[through] = t[through].where(cover < alpha[through], inner.end[through, None])
-            light[through] += cover * colour
-            alpha[through] += cover
+            lay_behind(seen, self._surround, inner)
         shape, norms = rays.start.shape, rays.directions.norm(dim=-1)
         colour = (light / alpha.clamp(min=1e-6)).clamp(0, 1).view(*shape, 3)
         return Seen(colour, alpha.reshape(shape), t.reshape(shape) * self.layout.side / norms)

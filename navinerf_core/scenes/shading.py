@@ -31,7 +31,7 @@ class Shading:
         self._values = pad(values.reshape(-1, 3), (0, LANES - 3)).numpy()
         self._positions = np.array([camera.position for camera in cameras], np.float32).T.copy()
         onto_knots = [camera.resized(KNOTS - 1, KNOTS - 1).projection() for camera in cameras]
-        self._projections = np.array(onto_knots, np.float32)
+        self._projections = np.array(onto_knots, np.float32, order="F")
         self._plain = values.permute(0, 3, 1, 2)
 
     def gains(self, points: Tensor, directions: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class Shading:
         return 1 / (1 + shading.T).clamp(min=LEAST_GAIN)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
 def _gains(
     positions: Floats,
     projections: Floats,
@@ -77,39 +77,35 @@ def _gains(
 ) -> None:
     """`positions` is [3, photos]; `values` has a row of 8 for each knot, with RGB first."""
     one, last = f32(1), f32(KNOTS - 1)
-    squares, near = np.empty(len(projections), np.float32), np.empty(len(projections), np.uint64)
+    near, found = np.empty(len(projections), np.uint64), np.empty((3, len(projections)), np.float32)
     for ray in range(len(points)):
         x, y, z = points[ray, 0], points[ray, 1], points[ray, 2]
         dx, dy, dz = directions[ray, 0], directions[ray, 1], directions[ray, 2]
-        for photo in range(len(squares)):  # of the angle between its line of sight and the ray
+        for photo in range(len(near)):  # the compiler makes vectors of this one
             a, b, c = x - positions[0, photo], y - positions[1, photo], z - positions[2, photo]
             cosine = (a * dx + b * dy + c * dz) / np.sqrt(a * a + b * b + c * c)
-            squares[photo] = f32(2) * (one - cosine)
+            closeness = one / (one + (one - cosine) * f32(2 / _NEAR**2))
+            u, v, depth = projected(projections, photo, x, y, z)
+            framed = min(one, f32(_AT_EDGE) + f32(_FADE / last) * min(u, v, last - u, last - v))
+            seen = (depth > 0) & (framed > 0) & (abs(u + v) < f32(np.inf))
+            found[0, photo] = min(max(u, f32(0)), last - f32(1e-5))
+            found[1, photo] = min(max(v, f32(0)), last - f32(1e-5))
+            found[2, photo] = framed * (closeness * closeness - f32(_LEAST_SAY)) if seen else f32(0)
         count = 0
-        for photo in range(len(squares)):
+        for photo in range(len(near)):
             near[np.uint64(count)] = photo
-            count += squares[photo] < f32(_FAR**2)
+            count += found[2, photo] > 0
         offers, says = lanes((0,)), f32(_NO_SAY)
         for index in range(count):
             photo = near[index]
-            u, v, depth = projected(projections, photo, x, y, z)
-            framed = min(one, f32(_AT_EDGE) + f32(_FADE / last) * min(u, v, last - u, last - v))
-            if not (depth > 0 and framed > 0 and np.isfinite(u + v)):
-                continue
-            u, v = min(max(u, f32(0)), last - f32(1e-5)), min(max(v, f32(0)), last - f32(1e-5))
-            knot, u, v = (
-                (int(photo) * KNOTS + int(v)) * KNOTS + int(u),
-                u - np.floor(u),
-                v - np.floor(v),
-            )
-            upper = load(values, knot, 0) * (one - u) + load(values, knot + 1, 0) * u
-            lower = (
-                load(values, knot + KNOTS, 0) * (one - u) + load(values, knot + KNOTS + 1, 0) * u
-            )
-            offered = upper + (lower - upper) * v
-            closeness = one / (one + squares[photo] * f32(_NEAR**-2))
+            column, row = int(found[0, photo]), int(found[1, photo])
+            u, v = found[0, photo] - f32(column), found[1, photo] - f32(row)
+            knot = (int(photo) * KNOTS + row) * KNOTS + column
+            left = load(values, knot, 0) * (one - v) + load(values, knot + KNOTS, 0) * v
+            right = load(values, knot + 1, 0) * (one - v) + load(values, knot + KNOTS + 1, 0) * v
+            offered = left + (right - left) * u
             deepness = total(offered) * f32(1 / 3 / _DOUBTED)
-            say = framed * (closeness * closeness - f32(_LEAST_SAY)) / (one + deepness * deepness)
+            say = found[2, photo] / (one + deepness * deepness)
             offers, says = offers + offered * say, says + say
         for channel in range(3):
             gains[ray, channel] = one / max(one + lane(offers, channel) / says, f32(LEAST_GAIN))

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..fields import Rays
 from .pixels import Pool
 
 SHAPE = (4, 33, 65)  # sRGB and alpha, by latitude and longitude
 
 _RAYS = 8000
+_SEEN_FROM = 0.15  # of the cube from its middle: a ray that is cut off sooner does not see it
 _BLUR = math.radians(8)
 _FADE_FROM, _FADE_TO = math.radians(20), math.radians(40)
 
@@ -33,7 +35,19 @@ def surround_of(pool: Pool) -> Tensor | None:
     return torch.cat([colours, alphas], -1).permute(2, 0, 1).contiguous()
 
 
-def look(surround: Tensor, directions: Tensor) -> Tensor:
+def lay_behind(seen: Tensor, surround: Tensor, rays: Rays) -> None:
+    """Add it to rows of `Radiance.trace` that let light through."""
+    through = (seen[:, 3] < 1).nonzero()[:, 0]
+    origins, directions, start, end = (part[through] for part in rays)
+    far = (start < end) & ((origins + end[:, None] * directions - 0.5).norm(dim=1) > _SEEN_FROM)
+    light, alpha, t = seen[through].split([3, 1, 1], 1)
+    colour, cover = _look(surround, directions).split([3, 1], 1)
+    cover = cover * (1 - alpha)
+    mixed = [light + cover * colour, alpha + cover, t.where(cover < alpha, end[:, None])]
+    seen[through[far]] = torch.cat(mixed, 1)[far]
+
+
+def _look(surround: Tensor, directions: Tensor) -> Tensor:
     """sRGB and alpha [N, 4] along unit directions [N, 3]."""
     x, y, z = directions.T
     places = torch.stack([torch.atan2(y, x), 2 * z.clamp(-1, 1).asin()], -1) / math.pi

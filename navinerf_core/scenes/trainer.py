@@ -13,12 +13,12 @@ from .frusta import Frusta
 from .growth import first_grid, grown
 from .lighting import Lighting
 from .octree import Octree
-from .pixels import Pool
+from .pixels import Drawn, Pool
 from .pose_refinement import PoseRefinement
 from .stereo import SKETCH_PX
 from .survey import Survey
 from .voxel_radiance import VoxelRadiance
-from .voxels import Batch, LearningGrid, Penalties
+from .voxels import Batch, LearningGrid, Lesson, Penalties
 
 _REACH = 64  # the cube's side, in distances from a camera to the subject
 _RAYS = 4096
@@ -73,6 +73,8 @@ class VoxelTrainer:
         self._random = np.random.default_rng(0)
         self.rays = _GPU_RAYS if device.type == "cuda" else _RAYS
         self.steps = self._grown_at = self._growths = 0
+        self._next: tuple[Drawn, Batch] | None = None
+        self._last: tuple[Drawn, Lesson] | None = None
 
     def step(self, done: float) -> float:
         due = sum(done >= at for at in _GROW_AT)
@@ -81,23 +83,25 @@ class VoxelTrainer:
                 grown(self._grid, self._frusta, self._penalties.distance, due == len(_GROW_AT))
             )
             self._growths = due
-        drawn = self._pool.draw(self.rays, self._random)
-        colours, photo = self._lighting.evened(drawn), drawn.photo.numpy()
-        column, row = (drawn.places.numpy() * SKETCH_PX).astype(np.intp).T
-        sketched = self._sketches.take((photo * SKETCH_PX + row) * SKETCH_PX + column)
-        known = map(torch.from_numpy, (self._spreads.take(photo), sketched))
-        parts = (*self._poses.rays(drawn), colours, drawn.backdrops, *known)
+        drawn, batch = self._next or self._draw()
         trust = self._penalties.unsketched * max(_SKETCH_KEPT, 1 - done / _SKETCH_FADES)
-        batch = Batch(*(part.to(self._device) for part in parts))
-        lesson = self.engine.learn(self._grid, batch, self._penalties._replace(unsketched=trust))
         rate = _LAST_RATE ** (done**1.5)
+
+        def keep_up() -> None:
+            """While the field learns, photos learn from the last batch, and the next is drawn."""
+            if self._last and self.steps > _WARM_UP:
+                self._lighting.learn(*self._last, rate**0.5)
+            if self._last and done > _POSES_FROM:
+                self._poses.learn(*self._last, rate)
+            self._next = self._draw()
+
+        given = Batch(*(part.to(self._device) for part in batch))
+        penalties = self._penalties._replace(unsketched=trust)
+        lesson = self.engine.learn(self._grid, given, penalties, keep_up)
         self.engine.descend(self._grid, torch.tensor(_RATES) * rate, _MEMORY, _FLOOR)
-        if self.steps > _WARM_UP:
-            self._lighting.learn(drawn, lesson, rate**0.5)
-        if done > _POSES_FROM:
-            self._poses.learn(drawn, lesson, rate)
-        self.steps += 1
-        return float(mse_loss(lesson.colours.cpu(), colours)) if len(colours) else 0.0
+        lesson = Lesson(*(part.cpu() for part in lesson))
+        self._last, self.steps = (drawn, lesson), self.steps + 1
+        return float(mse_loss(lesson.colours, batch.colours)) if len(batch.colours) else 0.0
 
     def radiance(self) -> VoxelRadiance:
         """It follows the training."""
@@ -128,6 +132,14 @@ class VoxelTrainer:
         self._poses.values.copy_(state["poses"])
         self._lighting.exposure, self._lighting.shading = state["exposure"], state["shading"]
         self._random = np.random.default_rng(self.steps)
+
+    def _draw(self) -> tuple[Drawn, Batch]:
+        drawn = self._pool.draw(self.rays, self._random)
+        colours, photo = self._lighting.evened(drawn), drawn.photo.numpy()
+        column, row = (drawn.places.numpy() * SKETCH_PX).astype(np.intp).T
+        sketched = self._sketches.take((photo * SKETCH_PX + row) * SKETCH_PX + column)
+        known = map(torch.from_numpy, (self._spreads.take(photo), sketched))
+        return drawn, Batch(*self._poses.rays(drawn), colours, drawn.backdrops, *known)
 
     def _use(self, grid: LearningGrid) -> None:
         self._grid = self._radiance.grid = grid

@@ -1,106 +1,143 @@
-"""Walks a ray through the octree on the CPU, past empty space, a few leaves at a time."""
+"""Walks many rays through the octree at once on the CPU, a ray to each lane of a vector.
 
-from typing import Any
+A step looks at the octant that a ray is in, and goes down into it or on past it. Both are worked
+out and one is chosen, so no ray waits for another. Each axis is mirrored to make the ray run
+upward, and measured in cubes of the deepest level.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from ..vectors import prefetch
-from .octree import MAX_DEPTH, Floats
-from .voxels import MAX_CROSSINGS
+from ..vectors import LANES, as_floats, f32, gather, load, prefetch, store, where
+from .octree import FACES, LINKS, MAX_DEPTH, SHIFT_BITS, Floats, Ints
 
-STRIDE = 12  # leaves found at once: their cells arrive from memory while the walk goes on
+WALKERS = 64  # enough that what one has asked of memory arrives before its next step
+STEPS = 4  # in a round. With more, rays would walk farther past where their light ends
+SLOTS = STEPS * WALKERS
+
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
+inline = njit(forceinline=True, _nrt=False, **OPTIONS)  # these count no references to arrays
 
 _SIDE = 1 << MAX_DEPTH
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-
-Ints = NDArray[np.int32]
-
-
-@njit(inline="always")
-def scratch() -> tuple[Ints, Ints, Floats]:
-    """The branch at each level; the leaves crossed; and for each of those, where the ray enters
-    it (3 numbers from 0 to 1), how far along the ray that is, the length within, and 1 / side."""
-    leaves = np.empty(MAX_CROSSINGS, np.int32)
-    return np.zeros(MAX_DEPTH, np.int32), leaves, np.empty((MAX_CROSSINGS, 6), np.float32)
+# Rows of a line, the first four for three axes each; and of a place, whose centre has three.
+_ORIGIN, _INVERSE, _DIRECTION, _FAR_FACE, _T, _STOP = 0, 3, 6, 9, 12, 13
+_CENTRE, _HALF, _BRANCH, _MIRROR = 0, 3, 4, 5
+# Rows of a crossing, after its middle's place in the leaf (3 numbers from 0 to 1).
+ENTERED, LENGTH, OVER_SIDE = 3, 4, 5
 
 
-@njit(inline="always")
-def _mirrored(origin: float, direction: float) -> tuple[float, float]:
-    """One axis of a ray, turned to run upward, in cubes of the deepest level."""
-    place = np.float64(origin)
-    return (1 - place if direction < 0 else place) * _SIDE, max(abs(direction), 1e-12) * _SIDE
+class Walk(NamedTuple):
+    """Each has a column for each walker, or for each slot: one step of one walker."""
+
+    lines: Floats
+    places: Ints  # the branch that the walker is in
+    leaves: Ints  # one row: the leaf that a step crossed, or else a number below 0
+    crossings: Floats
 
 
 @njit(inline="always")
-def begin(origins: Floats, directions: Floats, ray: int, start: float, end: float) -> Any:
-    """A line, and the state of a walk along it: distance, position, and the level to look from."""
-    ox, dx = _mirrored(origins[ray, 0], directions[ray, 0])
-    oy, dy = _mirrored(origins[ray, 1], directions[ray, 1])
-    oz, dz = _mirrored(origins[ray, 2], directions[ray, 2])
-    mirror = 4 * (directions[ray, 0] < 0) + 2 * (directions[ray, 1] < 0) + (directions[ray, 2] < 0)
-    t = max(np.float64(start), -ox / dx, -oy / dy, -oz / dz)
-    stop = min(np.float64(end), (_SIDE - ox) / dx, (_SIDE - oy) / dy, (_SIDE - oz) / dz)
-    if not (t < stop and np.isfinite(ox + oy + oz + dx + dy + dz)):
-        t = stop = 0.0
-    x, y, z = (
-        min(max(int(ox + t * dx), 0), _SIDE - 1),
-        min(max(int(oy + t * dy), 0), _SIDE - 1),
-        min(max(int(oz + t * dz), 0), _SIDE - 1),
+def new_walk() -> Walk:
+    return Walk(
+        np.zeros((_STOP + 1, WALKERS), np.float32),
+        np.zeros((_MIRROR + 1, WALKERS), np.int32),
+        np.empty((1, SLOTS), np.int32),
+        np.empty((OVER_SIDE + 1, SLOTS), np.float32),
     )
-    return (ox, oy, oz, dx, dy, dz, stop, mirror), (t, x, y, z, 0)
 
 
-@njit(inline="always", **OPTIONS)
-def advance(
-    children: Ints, corners: Ints, cells: Floats, line: Any, state: Any, room: Any, first: int
-) -> tuple[Any, int]:
-    """Add crossings to `room` from number `first`. Returns the new state and number of them."""
-    ox, oy, oz, dx, dy, dz, stop, mirror = line
-    t, x, y, z, level = state
-    branches, leaves, crossings = room
-    over_x, over_y, over_z = 1 / dx, 1 / dy, 1 / dz
-    count, most = first, min(first + STRIDE, MAX_CROSSINGS)
-    while t < stop and count < most:
-        child = branches[level]
-        while True:
-            shift = MAX_DEPTH - 1 - level
-            octant = (x >> shift & 1) << 2 | (y >> shift & 1) << 1 | z >> shift & 1
-            child = children[np.uint64(child), np.uint64(octant ^ mirror)]
-            if child <= 0:
-                break
-            level += 1
-            branches[level] = child
-        side = 1 << shift
-        high_x, high_y, high_z = (x | side - 1) + 1, (y | side - 1) + 1, (z | side - 1) + 1
-        tx, ty, tz = (high_x - ox) * over_x, (high_y - oy) * over_y, (high_z - oz) * over_z
-        out = min(tx, ty, tz)
-        if child < 0 and out > t:
-            prefetch(corners, ~child, 0)
-            leaves[count] = ~child
-            inverse = 1 / side
-            u, v, w = high_x - ox - t * dx, high_y - oy - t * dy, high_z - oz - t * dz
-            crossings[count, 0] = u * inverse if mirror & 4 else 1 - u * inverse
-            crossings[count, 1] = v * inverse if mirror & 2 else 1 - v * inverse
-            crossings[count, 2] = w * inverse if mirror & 1 else 1 - w * inverse
-            crossings[count, 3] = t
-            crossings[count, 4] = min(out, stop) - t
-            crossings[count, 5] = inverse * _SIDE
-            count += 1
-        elif count > first:
-            most = count  # the light may not get past what has been found
-        t = max(t, out)
-        next_x = high_x if tx == out else max(x, min(int(ox + t * dx), high_x - 1))
-        next_y = high_y if ty == out else max(y, min(int(oy + t * dy), high_y - 1))
-        next_z = high_z if tz == out else max(z, min(int(oz + t * dz), high_z - 1))
-        # The highest bit that changes tells which ancestor holds both cubes.
-        level = leading_zeros(next_x ^ x | next_y ^ y | next_z ^ z) - (64 - MAX_DEPTH)
-        x, y, z = next_x, next_y, next_z
-        if level < 0:
-            t = stop
-    for crossing in range(first, count):
-        for corner in range(8):
-            prefetch(cells, corners[np.uint64(leaves[crossing]), corner], 0)
-    return (t, x, y, z, level), count
+@inline
+def begin(walk: Walk, walker: int, rays: Any, ray: int) -> None:
+    origins, directions, starts, ends = rays
+    t, stop, mirror, check = starts[ray], ends[ray], 0, f32(0)
+    for axis in range(3):
+        origin, direction = origins[ray, axis], directions[ray, axis]
+        origin = (f32(1) - origin if direction < 0 else origin) * f32(_SIDE)
+        pace = max(abs(direction), f32(1e-12))
+        inverse = f32(1 / _SIDE) / pace
+        t, stop = max(t, -origin * inverse), min(stop, (f32(_SIDE) - origin) * inverse)
+        mirror, check = 2 * mirror + (direction < 0), check + origin + direction
+        walk.lines[_ORIGIN + axis, walker], walk.lines[_INVERSE + axis, walker] = origin, inverse
+        walk.lines[_DIRECTION + axis, walker] = -pace if direction < 0 else pace
+        walk.lines[_FAR_FACE + axis, walker] = direction >= 0
+        walk.places[_CENTRE + axis, walker] = _SIDE // 2
+    walk.lines[_T, walker], walk.lines[_STOP, walker] = t, stop if np.isfinite(check) else t
+    walk.places[_HALF, walker], walk.places[_BRANCH, walker] = _SIDE // 2, 0
+    walk.places[_MIRROR, walker] = mirror
+
+
+@inline
+def walking(walk: Walk, walker: int) -> bool:
+    return bool(walk.lines[_T, walker] < walk.lines[_STOP, walker])
+
+
+@inline
+def halt(walk: Walk, walker: int) -> None:
+    walk.lines[_STOP, walker] = walk.lines[_T, walker]
+
+
+@inline
+def advance(walk: Walk, links: Ints, corners: Ints, slots: NDArray[np.uint32]) -> int:
+    """Take a round of steps. Lists the slots that crossed a leaf, and returns their number."""
+    count = 0
+    for part in range(SLOTS // LANES):
+        group = part % (WALKERS // LANES)
+        _step(walk, links, group, part)
+        for lane in range(LANES):
+            slot = np.uint64(LANES * part + lane)
+            prefetch(links, np.uint32(walk.places[_BRANCH, np.uint64(LANES * group + lane)]), 0)
+            prefetch(corners, max(walk.leaves[0, slot], 0), 0)
+            slots[np.uint64(count)] = slot
+            count += walk.leaves[0, slot] >= 0
+    return count
+
+
+@inline
+def _least(a: Any, b: Any) -> Any:
+    return where(a < b, a, b)
+
+
+@inline
+def _along(walk: Walk, group: int, axis: int, t: Any, half: Any) -> Any:
+    """Whether a ray is in its branch's upper half; and that half's far plane, and distance."""
+    centre = load(walk.places, _CENTRE + axis, group)
+    origin = load(walk.lines, _ORIGIN + axis, group)
+    inverse = load(walk.lines, _INVERSE + axis, group)
+    upper = (as_floats(centre) - origin) * inverse <= t
+    plane = centre + where(upper, half, 0)
+    return upper, plane, (as_floats(plane) - origin) * inverse
+
+
+@inline
+def _step(walk: Walk, links: Ints, group: int, part: int) -> None:
+    lines, places, leaves, crossings = walk
+    t, half = load(lines, _T, group), load(places, _HALF, group)
+    branch, mirror = load(places, _BRANCH, group), load(places, _MIRROR, group)
+    upper_x, x, tx = _along(walk, group, 0, t, half)
+    upper_y, y, ty = _along(walk, group, 1, t, half)
+    upper_z, z, tz = _along(walk, group, 2, t, half)
+    out = _least(_least(tx, ty), tz)
+    by_x, by_y, by_z = tx <= out, (out < tx) & (ty <= out), out < _least(tx, ty)
+    octant = where(upper_x, 4, 0) | where(upper_y, 2, 0) | where(upper_z, 1, 0)
+    face = where(by_x, mirror >> 2, where(by_y, 2 + (mirror >> 1 & 1), 4 + (mirror & 1)))
+    child = gather(links, branch * LINKS + (octant ^ mirror))
+    beyond = gather(links, branch * LINKS + FACES + face)
+
+    length, over_side = _least(out, load(lines, _STOP, group)) - t, _SIDE / as_floats(half)
+    store(leaves, 0, part, where(length > 0, -1 - child, -1))
+    store(crossings, ENTERED, part, t)
+    store(crossings, LENGTH, part, length)
+    store(crossings, OVER_SIDE, part, over_side)
+
+    on, leaving = child <= 0, by_x & upper_x | by_y & upper_y | by_z & upper_z
+    half = where(on, where(leaving, 1 << (beyond & (1 << SHIFT_BITS) - 1), half), half >> 1)
+    store(places, _HALF, group, half)
+    store(places, _BRANCH, group, where(on, where(leaving, beyond >> SHIFT_BITS, branch), child))
+    store(lines, _T, group, where(on & (out > t), out, t))
+    for axis, (plane, distance, by) in enumerate(((x, tx, by_x), (y, ty, by_y), (z, tz, by_z))):
+        within = plane - where(on & by, 0, 1)  # the next branch
+        store(places, _CENTRE + axis, group, within & -2 * half | half)
+        left = (distance - t - length * 0.5) * load(lines, _DIRECTION + axis, group) * over_side
+        store(crossings, axis, part, load(lines, _FAR_FACE + axis, group) - left)

@@ -66,7 +66,7 @@ class Grid:
 
     def __init__(self, tree: Octree, cells: Tensor) -> None:
         self.tree, self.cells, self.device = tree, cells, cells.device
-        self.children = torch.from_numpy(tree.children).to(self.device)
+        self.links = torch.from_numpy(tree.links).to(self.device)
         self.corners = torch.from_numpy(tree.corners).to(self.device)
 
     @property

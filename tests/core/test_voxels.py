@@ -1,6 +1,7 @@
 """The octree, and the fused kernels against their plain twin."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,10 +9,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from navinerf_core.fields import Rays
+from navinerf_core.fields import Rays, clip_rays
 from navinerf_core.scenes import fused, plain
-from navinerf_core.scenes.octree import BRANCH, OCTANTS, Octree, children_of, cubes
-from navinerf_core.scenes.voxels import Batch, Grid, LearningGrid, Penalties
+from navinerf_core.scenes.octree import BRANCH, MAX_DEPTH, OCTANTS, Octree, children_of, cubes
+from navinerf_core.scenes.voxels import MAX_CROSSINGS, Batch, Grid, LearningGrid, Penalties
 
 seeds = st.integers(0, 10_000)
 ROOT = children_of(np.ones(1, np.int64)).ravel()
@@ -109,27 +110,50 @@ def test_the_kernel_renders_as_the_twin_does(seed, device):
     torch.testing.assert_close(quick[met, 4], slow[met, 4], atol=1e-3, rtol=0)
 
 
-@given(seeds, st.floats(0, 0.03), st.floats(0, 0.04))
-def test_rays_in_a_beam_meet_what_they_would_alone(seed, apart, fanned):
-    random = np.random.default_rng(seed)
+@given(seeds, st.integers(0, 1500))
+def test_a_ray_meets_the_same_whichever_rays_share_its_walk(seed, count):
+    grid, rays = random_grid(seed), random_rays(seed, 1500)
+    some = torch.randperm(1500)[:count]
+    alone = fused.trace(grid, Rays(*(part[some] for part in rays)))
+    torch.testing.assert_close(fused.trace(grid, rays)[some], alone, atol=1e-5, rtol=0)
+
+
+def test_rays_through_edges_and_corners_lose_no_length():
+    """In a full cube of leaves of mixed sizes, even fog tells how far each ray went."""
+    random, tree = np.random.default_rng(0), Octree(ROOT)
+    for _ in range(4):
+        tree = tree.refined(np.ones(len(tree), bool), random.random(len(tree)) < 0.5)[0]
+    ways = [way for way in product((-2.0, -1, 0, 1, 2), repeat=3) if any(way)]
+    directions = torch.nn.functional.normalize(torch.tensor(ways * 8))
+    origins = torch.tensor(random.integers(1, 16, directions.shape) / 16).float()
+    rays = clip_rays(origins, directions, torch.tensor([[0.0] * 3, [1.0] * 3]), 9)
+    seen = fused.trace(Grid(tree, torch.zeros(tree.cell_count, 8)), rays)
+    torch.testing.assert_close(seen[:, 3], 1 - (-rays.end).exp(), atol=1e-4, rtol=0)
+
+
+def test_the_deepest_leaves_are_found():
+    tree, point = Octree(ROOT), np.array([0.47, 0.52, 0.61])
+    for _ in range(MAX_DEPTH - 1):
+        centres, sides = cubes(tree.codes)
+        holding = abs(centres - point).max(1) < sides / 2
+        tree = tree.refined(holding, holding)[0]
+    middle, side = torch.tensor(cubes(tree.codes)[0]).mean(0), 2.0**-MAX_DEPTH
+    cells = torch.tensor([-math.log(side), *[0] * 7]).repeat(tree.cell_count, 1)
+    ways = torch.cat([torch.eye(3), -torch.eye(3)])
+    rays = Rays(middle + side / 2 - ways / 4, ways, torch.zeros(6), torch.ones(6))
+    alphas = fused.trace(Grid(tree, cells), rays)[:, 3]
+    assert alphas.tolist() == pytest.approx([1 - math.exp(-2)] * 6, abs=0.01)
+
+
+@pytest.mark.parametrize("engine", [fused, plain])
+def test_a_ray_ends_after_the_most_crossings(engine):
     tree = Octree(ROOT)
-    for _ in range(6):  # a few small clusters
-        keep = random.random(len(tree)) < 12 / len(tree)
-        tree = tree.refined(keep, random.random(len(tree)) < 0.9)[0]
-    grid = Grid(tree, torch.tensor([3.0, 0, 0, 0, 0, 0, 0, 0]).repeat(tree.cell_count, 1))
-    origins = random.uniform(-0.5, 1.5, (8, 1, 3))
-    directions = random.choice(cubes(tree.codes)[0], (8, 1)) - origins
-    origins = origins + random.uniform(-apart, apart, (8, 16, 3))
-    directions = directions + random.uniform(-fanned, fanned, (8, 16, 3))
-    origins, directions = (torch.tensor(a).float().view(-1, 3) for a in (origins, directions))
-    rays = Rays(
-        origins,
-        torch.nn.functional.normalize(directions),
-        *torch.tensor([[0.0], [9]]).expand(2, 128),
-    )
-    mixed = torch.arange(128).view(8, 16).T.flatten()  # no beam holds these together
-    alone = fused.trace(grid, Rays(*(part[mixed] for part in rays)))
-    torch.testing.assert_close(fused.trace(grid, rays)[mixed], alone, atol=1e-5, rtol=0)
+    for _ in range(10):  # a rod of 2,048 leaves
+        rod = (abs(cubes(tree.codes)[0][:, 1:] - 0.3) < cubes(tree.codes)[1][:, None] / 2).all(1)
+        tree = tree.refined(rod, rod)[0]
+    ray = Rays(*map(torch.tensor, ([[0, 0.3, 0.3]], [[1.0, 0, 0]], [0.0], [9.0])))
+    seen = engine.trace(Grid(tree, torch.zeros(tree.cell_count, 8)), ray)
+    assert float(seen[0, 3]) == pytest.approx(1 - math.exp(-MAX_CROSSINGS / 2048), abs=1e-3)
 
 
 @pytest.mark.parametrize("term", [None, *Penalties._fields[1:]])
