@@ -1,6 +1,8 @@
 """The models that the server has at hand: those last used, and one that is being trained."""
 
+import ctypes
 import gc
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -36,12 +38,14 @@ class Shelf:
             self._loaded[path] = entry
             if len(self._loaded) > _MODELS_KEPT:
                 del self._loaded[next(iter(self._loaded))]
+                _give_back_memory()
         return entry[1]
 
     def clear(self) -> None:
         with self._loading:
             self._loaded.clear()
         gc.collect()
+        _give_back_memory()
         if self._device.type != "cpu":
             torch.get_device_module(self._device).empty_cache()
 
@@ -52,3 +56,9 @@ class Shelf:
             yield partial(self._live.__setitem__, path)
         finally:
             self._live.pop(path, None)
+
+
+def _give_back_memory() -> None:
+    """glibc keeps the holes that dropped models leave in its heap, until it is asked."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
