@@ -22,9 +22,10 @@ from navinerf_core.scenes.classic import SAMPLES, ClassicTrainer
 from navinerf_core.scenes.pixels import Pool
 from navinerf_core.scenes.scene import Scene
 from navinerf_core.scenes.survey import survey
+from navinerf_core.scenes.tour import touring
 from navinerf_core.scenes.training import capture_for, train
 
-from .measuring import Bench, alone, dataset, memory_samples, milliseconds
+from .measuring import Bench, alone, dataset, memory_samples, milliseconds, moves
 
 
 class Case(NamedTuple):
@@ -96,9 +97,19 @@ def tag_side_mm(scene: Scene) -> float:
     return float(np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).mean() * 0.5)
 
 
+def camera_move(bench: Bench, name: str) -> str:
+    path = bench.work / f"{name}.navinerf"
+    scene = model_file.load(path)
+    assert isinstance(scene, Scene)
+    with bench.server() as (client, _):
+        times = moves(client, path, touring(scene, 24, 512))[0]
+    return f"A camera move at 512 px takes {np.median(times):.0f} ms."
+
+
 def run(bench: Bench) -> None:
     classic_s = alone(classic_step_s, bench.data, bench.device)
     print(f"A classic step of {CLASSIC_RAYS:,} rays x {SAMPLES} samples: {classic_s:.1f} s\n")
     print("Set, photos, size, budget, in classic steps, poses, all, PSNR, SSIM, memory, file")
     for name in bench.only or CASES:
-        print(alone(measure, name, bench.data, bench.work, bench.device, classic_s), flush=True)
+        trained = alone(measure, name, bench.data, bench.work, bench.device, classic_s)
+        print(trained, camera_move(bench, name), flush=True)

@@ -18,9 +18,11 @@ import torch
 
 from addon.wire.client import Client
 from addon.wire.launch import private_server
-from addon.wire.messages import Preview, Request
+from addon.wire.messages import Preview, Request, Subject
+from navinerf_core.cameras import Camera
 from navinerf_core.capture.datasets import read_dataset
 from navinerf_core.capture.shots import Capture
+from navinerf_core.cli.demo import view_of
 from navinerf_core.metrics import on_white, psnr
 from navinerf_core.rendering import Picture
 
@@ -54,6 +56,13 @@ def milliseconds(work: Callable[[], object]) -> float:
 def waits(client: Client, requests: Iterable[Request]) -> list[float]:
     """In milliseconds, from sending each to having its arrays."""
     return [milliseconds(partial(client.call, request)) for request in requests]
+
+
+def moves(client: Client, path: Path, cameras: list[Camera]) -> tuple[list[float], Preview]:
+    """The wait for a draft through each camera, with the model loaded; and the first request."""
+    requests = [Preview("", Subject(str(path)), view_of(camera)) for camera in cameras]
+    client.call(requests[0])
+    return waits(client, requests), requests[0]
 
 
 def compare(

@@ -9,9 +9,7 @@ import numpy as np
 import torch
 
 from addon.wire.client import Client
-from addon.wire.messages import Preview, Subject
 from navinerf_core import devices, model_file
-from navinerf_core.cli.demo import view_of
 from navinerf_core.progress import silent
 from navinerf_core.rendering import render
 from navinerf_core.scenes import plain, trainer, voxel_radiance
@@ -22,7 +20,7 @@ from navinerf_core.scenes.tour import touring
 from navinerf_core.scenes.training import train
 
 from .captures import score
-from .measuring import Bench, compare, dataset, row, waits
+from .measuring import Bench, compare, dataset, moves, row
 
 _CPU_MINUTES, _GPU_MINUTES = 0.5, 10 / 60
 
@@ -67,14 +65,13 @@ def _moves(client: Client, name: str, path: Path, device: torch.device) -> None:
     assert isinstance(scene, Scene)
     for side in (512, 1920):
         cameras = touring(scene, 24 if side == 512 else 6, side)
-        requests = [Preview("", Subject(str(path)), view_of(camera)) for camera in cameras]
-        client.call(requests[0])
-        times, work = waits(client, requests), f"{name}, {cameras[0].width} x {cameras[0].height}"
+        times, first = moves(client, path, cameras)
+        work = f"{name}, {cameras[0].width} x {cameras[0].height}"
         if side > 512:
             row(work, *(f"{ms:,.0f} ms" for ms in np.percentile(times, (50, 95))), "", "", "")
             continue
         with patch.object(voxel_radiance, "engine_for", lambda device: plain):
-            compare(work, times, client, requests[0], partial(render, scene, cameras[0], False))
+            compare(work, times, client, first, partial(render, scene, cameras[0], False))
 
 
 def _rays_a_second(learner: trainer.VoxelTrainer, seconds: float) -> float:
