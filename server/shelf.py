@@ -33,12 +33,13 @@ class Shelf:
         stamp = (status.st_mtime_ns, status.st_size, status.st_ino)
         with self._loading:
             entry = self._loaded.pop(path, None)
-            if not entry or entry[0] != stamp:
-                entry = (stamp, model_file.load(path, self._device))
-            self._loaded[path] = entry
+            if entry and entry[0] == stamp:
+                self._loaded[path] = entry
+                return entry[1]
+            self._loaded[path] = entry = (stamp, model_file.load(path, self._device))
             if len(self._loaded) > _MODELS_KEPT:
                 del self._loaded[next(iter(self._loaded))]
-                _give_back_memory()
+            _give_back_memory()
         return entry[1]
 
     def clear(self) -> None:
