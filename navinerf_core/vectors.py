@@ -204,7 +204,7 @@ def _define(operations: tuple[Any, ...], whole: str, real: str = "", comparison:
 _define((operator.add, operator.iadd), "add", "fadd")
 _define((operator.sub, operator.isub), "sub", "fsub")
 _define((operator.mul, operator.imul), "mul", "fmul")
-_define((operator.truediv,), "sdiv", "fdiv")
+_define((operator.truediv,), "", "fdiv")
 _define((operator.and_,), "and_")
 _define((operator.or_,), "or_")
 _define((operator.xor,), "xor")

@@ -10,19 +10,17 @@ import numpy as np
 
 from ..gpu import inline, routine
 from ..vectors import f32
-from .octree import FACES, MAX_DEPTH, SHIFT_BITS
+from .octree import FACES, SHIFT_BITS, SHIFT_MASK, SIDE
 
 i32: Any = np.int32
-
-_SIDE = 1 << MAX_DEPTH
 
 
 @inline
 def _mirrored(origin: Any, direction: Any) -> Any:
     """One axis of a ray, turned to run upward: its origin, its pace, and the inverse of that."""
     place = f32(1) - origin if direction < f32(0) else origin
-    pace = max(abs(direction), f32(1e-12)) * f32(_SIDE)
-    return place * f32(_SIDE), pace, f32(1) / pace
+    pace = max(abs(direction), f32(1e-12)) * f32(SIDE)
+    return place * f32(SIDE), pace, f32(1) / pace
 
 
 @inline
@@ -37,10 +35,10 @@ def begin(origin: Any, direction: Any, start: Any, end: Any) -> Any:
     c = _mirrored(origin[2], direction[2])
     mirror = 4 * (direction[0] < f32(0)) + 2 * (direction[1] < f32(0)) + (direction[2] < f32(0))
     t = max(start, _distance(a, 0), _distance(b, 0), _distance(c, 0))
-    stop = min(end, _distance(a, _SIDE), _distance(b, _SIDE), _distance(c, _SIDE))
+    stop = min(end, _distance(a, SIDE), _distance(b, SIDE), _distance(c, SIDE))
     if not math.isfinite(a[0] + b[0] + c[0] + direction[0] + direction[1] + direction[2]):
         stop = t
-    half = i32(_SIDE // 2)
+    half = i32(SIDE // 2)
     return (a, b, c, stop, i32(mirror)), (t, i32(0), half, half, half, half)
 
 
@@ -81,14 +79,14 @@ def advance(links: Any, line: Any, state: Any) -> Any:
             u = _within(a, tx - middle, half, mirror & 4)
             v = _within(b, ty - middle, half, mirror & 2)
             w = _within(c, tz - middle, half, mirror & 1)
-            leaf, crossing = i32(~child), (u, v, w, t, length, f32(_SIDE) / f32(half))
+            leaf, crossing = i32(~child), (u, v, w, t, length, f32(SIDE) / f32(half))
         if child > 0:
             branch, half, axis = child, i32(half >> 1), -1
         else:
             t = max(t, out)
             if octant & 4 >> axis:
                 beyond = links[branch, FACES + 2 * axis + (mirror >> 2 - axis & 1)]
-                branch, half = i32(beyond >> SHIFT_BITS), i32(1 << (beyond & (1 << SHIFT_BITS) - 1))
+                branch, half = i32(beyond >> SHIFT_BITS), i32(1 << (beyond & SHIFT_MASK))
         x = i32(x - (axis != 0) & -2 * half | half)
         y = i32(y - (axis != 1) & -2 * half | half)
         z = i32(z - (axis != 2) & -2 * half | half)

@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from ..vectors import lanes, load, store
 
 MAX_DEPTH = 18
+SIDE = 1 << MAX_DEPTH  # in cubes of the deepest level
 OCTANTS = np.array([(i >> 2, i >> 1 & 1, i & 1) for i in range(8)])
 EMPTY, LEAF, BRANCH = 0, 1, 2
 LINKS, FACES, SHIFT_BITS = 16, 8, 5  # a row's length, where its faces begin, and those low bits
+SHIFT_MASK = (1 << SHIFT_BITS) - 1
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -124,7 +126,7 @@ def _link_faces(links: Ints) -> None:
     own = np.empty(len(links), np.int32)  # how a link names each branch
     links[0, FACES:], own[0] = MAX_DEPTH - 1, MAX_DEPTH - 1
     for branch in range(len(links)):
-        shift = own[branch] & (1 << SHIFT_BITS) - 1
+        shift = own[branch] & SHIFT_MASK
         for octant in range(8):
             child = links[branch, octant]
             if child <= 0:
@@ -135,7 +137,7 @@ def _link_faces(links: Ints) -> None:
                 inward = bool(octant & bit) == bool(face & 1)
                 link = own[branch] if inward else links[branch, FACES + face]
                 finer = links[link >> SHIFT_BITS, octant ^ bit]
-                fits = finer > 0 and link & (1 << SHIFT_BITS) - 1 == shift
+                fits = finer > 0 and link & SHIFT_MASK == shift
                 links[child, FACES + face] = finer << SHIFT_BITS | shift - 1 if fits else link
 
 

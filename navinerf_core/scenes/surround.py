@@ -40,11 +40,12 @@ def lay_behind(seen: Tensor, surround: Tensor, rays: Rays) -> None:
     through = (seen[:, 3] < 1).nonzero()[:, 0]
     origins, directions, start, end = (part[through] for part in rays)
     far = (start < end) & ((origins + end[:, None] * directions - 0.5).norm(dim=1) > _SEEN_FROM)
+    through, directions, end = through[far], directions[far], end[far]
     light, alpha, t = seen[through].split([3, 1, 1], 1)
     colour, cover = _look(surround, directions).split([3, 1], 1)
     cover = cover * (1 - alpha)
     mixed = [light + cover * colour, alpha + cover, t.where(cover < alpha, end[:, None])]
-    seen[through[far]] = torch.cat(mixed, 1)[far]
+    seen[through] = torch.cat(mixed, 1)
 
 
 def _look(surround: Tensor, directions: Tensor) -> Tensor:

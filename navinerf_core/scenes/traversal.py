@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..vectors import LANES, as_floats, f32, gather, load, prefetch, store, where
-from .octree import FACES, LINKS, MAX_DEPTH, SHIFT_BITS, Floats, Ints
+from .octree import FACES, LINKS, SHIFT_BITS, SHIFT_MASK, SIDE, Floats, Ints
 
 WALKERS = 64  # enough that what one has asked of memory arrives before its next step
 STEPS = 4  # in a round. With more, rays would walk farther past where their light ends
@@ -21,7 +21,6 @@ SLOTS = STEPS * WALKERS
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 inline = njit(forceinline=True, _nrt=False, **OPTIONS)  # these count no references to arrays
 
-_SIDE = 1 << MAX_DEPTH
 # Rows of a line, the first four for three axes each; and of a place, whose centre has three.
 _ORIGIN, _INVERSE, _DIRECTION, _FAR_FACE, _T, _STOP = 0, 3, 6, 9, 12, 13
 _CENTRE, _HALF, _BRANCH, _MIRROR = 0, 3, 4, 5
@@ -54,17 +53,17 @@ def begin(walk: Walk, walker: int, rays: Any, ray: int) -> None:
     t, stop, mirror, check = starts[ray], ends[ray], 0, f32(0)
     for axis in range(3):
         origin, direction = origins[ray, axis], directions[ray, axis]
-        origin = (f32(1) - origin if direction < 0 else origin) * f32(_SIDE)
+        origin = (f32(1) - origin if direction < 0 else origin) * f32(SIDE)
         pace = max(abs(direction), f32(1e-12))
-        inverse = f32(1 / _SIDE) / pace
-        t, stop = max(t, -origin * inverse), min(stop, (f32(_SIDE) - origin) * inverse)
+        inverse = f32(1 / SIDE) / pace
+        t, stop = max(t, -origin * inverse), min(stop, (f32(SIDE) - origin) * inverse)
         mirror, check = 2 * mirror + (direction < 0), check + origin + direction
         walk.lines[_ORIGIN + axis, walker], walk.lines[_INVERSE + axis, walker] = origin, inverse
         walk.lines[_DIRECTION + axis, walker] = -pace if direction < 0 else pace
         walk.lines[_FAR_FACE + axis, walker] = direction >= 0
-        walk.places[_CENTRE + axis, walker] = _SIDE // 2
+        walk.places[_CENTRE + axis, walker] = SIDE // 2
     walk.lines[_T, walker], walk.lines[_STOP, walker] = t, stop if np.isfinite(check) else t
-    walk.places[_HALF, walker], walk.places[_BRANCH, walker] = _SIDE // 2, 0
+    walk.places[_HALF, walker], walk.places[_BRANCH, walker] = SIDE // 2, 0
     walk.places[_MIRROR, walker] = mirror
 
 
@@ -125,14 +124,14 @@ def _step(walk: Walk, links: Ints, group: int, part: int) -> None:
     child = gather(links, branch * LINKS + (octant ^ mirror))
     beyond = gather(links, branch * LINKS + FACES + face)
 
-    length, over_side = _least(out, load(lines, _STOP, group)) - t, _SIDE / as_floats(half)
+    length, over_side = _least(out, load(lines, _STOP, group)) - t, SIDE / as_floats(half)
     store(leaves, 0, part, where(length > 0, -1 - child, -1))
     store(crossings, ENTERED, part, t)
     store(crossings, LENGTH, part, length)
     store(crossings, OVER_SIDE, part, over_side)
 
     on, leaving = child <= 0, by_x & upper_x | by_y & upper_y | by_z & upper_z
-    half = where(on, where(leaving, 1 << (beyond & (1 << SHIFT_BITS) - 1), half), half >> 1)
+    half = where(on, where(leaving, 1 << (beyond & SHIFT_MASK), half), half >> 1)
     store(places, _HALF, group, half)
     store(places, _BRANCH, group, where(on, where(leaving, beyond >> SHIFT_BITS, branch), child))
     store(lines, _T, group, where(on & (out > t), out, t))
