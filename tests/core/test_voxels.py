@@ -113,7 +113,7 @@ def test_the_kernel_renders_as_the_twin_does(seed, device):
 @given(seeds, st.integers(0, 1500))
 def test_a_ray_meets_the_same_whichever_rays_share_its_walk(seed, count):
     grid, rays = random_grid(seed), random_rays(seed, 1500)
-    some = torch.randperm(1500)[:count]
+    some = torch.tensor(np.random.default_rng(seed).permutation(1500)[:count])
     alone = fused.trace(grid, Rays(*(part[some] for part in rays)))
     torch.testing.assert_close(fused.trace(grid, rays)[some], alone, atol=1e-5, rtol=0)
 
